@@ -1,0 +1,144 @@
+// Package yamlfile decodes settings and requests strictly. Its errors give the line and never quote
+// the file, which may hold a secret.
+package yamlfile
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"reflect"
+	"strings"
+	"unicode/utf8"
+
+	"github.com/goccy/go-yaml"
+	"github.com/goccy/go-yaml/ast"
+	"github.com/goccy/go-yaml/parser"
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
+
+	"outflow/internal/fault"
+	"outflow/internal/suggest"
+)
+
+// MaxSize bounds a file.
+const MaxSize = 4 << 20
+
+// Decode fills into, a pointer to a struct with json tags, from the file called name.
+func Decode(name string, data []byte, into any) error {
+	if len(data) > MaxSize {
+		return fault.New(fault.Invalid, "%s is larger than %d MiB", name, MaxSize>>20).Fix("Split it, or use patterns.")
+	}
+	text, _, err := transform.Bytes(unicode.BOMOverride(transform.Nop), data)
+	if err != nil || !utf8.Valid(text) {
+		return fault.New(fault.Invalid, "%s is not UTF-8 text", name).Fix("Save it as UTF-8.")
+	}
+	text = bytes.ReplaceAll(text, []byte("\r\n"), []byte("\n"))
+	file, err := parser.ParseBytes(text, 0)
+	if err != nil {
+		return describe(name, err)
+	}
+	var body ast.Node
+	for _, document := range file.Docs {
+		if document.Body == nil {
+			continue
+		}
+		if body != nil {
+			return fault.New(fault.Invalid, "%s holds more than one document", name).Fix("Put each in a file of its own.")
+		}
+		body = document.Body
+	}
+	if body == nil {
+		return nil
+	}
+	if err := prepare(name, &body, reflect.TypeOf(into)); err != nil {
+		return err
+	}
+	if err := yaml.NodeToValue(body, into, yaml.DisallowUnknownField()); err != nil {
+		return describe(name, err)
+	}
+	return nil
+}
+
+func describe(name string, err error) error {
+	if own, ok := errors.AsType[*fault.Error](err); ok {
+		return fmt.Errorf("%s: %w", name, own)
+	}
+	if located, ok := errors.AsType[yaml.Error](err); ok && located.GetToken() != nil {
+		return fault.New(fault.Invalid, "%s, line %d: %s", name, located.GetToken().Position.Line, message(located)).
+			Fix("Indent with spaces, and quote text that starts with * or { or holds a colon.")
+	}
+	return fault.New(fault.Invalid, "%s: %w", name, err)
+}
+
+func message(err yaml.Error) string {
+	if mismatch, ok := errors.AsType[*yaml.TypeError](err); ok {
+		switch mismatch.DstType.Kind() {
+		case reflect.Bool:
+			return "expected true or false"
+		case reflect.String:
+			return "expected text"
+		case reflect.Int, reflect.Int64:
+			return "expected a whole number"
+		}
+	}
+	return err.GetMessage()
+}
+
+// prepare walks the document beside the type that it will fill. It finds unknown keys ahead of the
+// decoder, which cannot suggest the right one, and keeps text such as 007 from being read as a number.
+func prepare(name string, slot *ast.Node, t reflect.Type) error {
+	for t.Kind() == reflect.Pointer {
+		t = t.Elem()
+	}
+	switch node := (*slot).(type) {
+	case *ast.IntegerNode, *ast.FloatNode, *ast.BoolNode, *ast.InfinityNode, *ast.NanNode:
+		if t.Kind() == reflect.String || t.Kind() == reflect.Slice {
+			*slot = ast.String(node.GetToken())
+		}
+	case *ast.AnchorNode:
+		return prepare(name, &node.Value, t)
+	case *ast.SequenceNode:
+		for i := 0; i < len(node.Values) && t.Kind() == reflect.Slice; i++ {
+			if err := prepare(name, &node.Values[i], t.Elem()); err != nil {
+				return err
+			}
+		}
+	case *ast.MappingNode:
+		for _, pair := range node.Values {
+			if err := preparePair(name, pair, t); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+func preparePair(name string, pair *ast.MappingValueNode, t reflect.Type) error {
+	if t.Kind() == reflect.Map {
+		if _, scalar := pair.Key.(ast.ScalarNode); scalar && !pair.Key.IsMergeKey() {
+			pair.Key = ast.String(pair.Key.GetToken())
+		}
+		return prepare(name, &pair.Value, t.Elem())
+	}
+	if t.Kind() != reflect.Struct || pair.Key.IsMergeKey() {
+		return nil
+	}
+	key := pair.Key.GetToken()
+	var known []string
+	for _, field := range reflect.VisibleFields(t) {
+		tag, _, _ := strings.Cut(field.Tag.Get("json"), ",")
+		if tag == "" || tag == "-" {
+			continue
+		}
+		if tag == key.Value {
+			// Where leaving a list out means "everything", a list whose items were all commented out must not.
+			if _, empty := pair.Value.(*ast.NullNode); empty && field.Tag.Get("nonull") != "" {
+				return fault.New(fault.Invalid, "%s, line %d: `%s` has no value", name, key.Position.Line, tag).Fix("Write [] for none, or remove the line.")
+			}
+			return prepare(name, &pair.Value, field.Type)
+		}
+		known = append(known, tag)
+	}
+	return fault.New(fault.Invalid, "%s, line %d: unknown key `%s`", name, key.Position.Line, key.Value).
+		Fix("%s", suggest.Hint(key.Value, known))
+}

@@ -1,0 +1,212 @@
+package part
+
+import (
+	"bytes"
+	"encoding/binary"
+	"math/bits"
+	"slices"
+
+	"github.com/parquet-go/parquet-go/encoding/delta"
+	"github.com/parquet-go/parquet-go/encoding/rle"
+	"github.com/parquet-go/parquet-go/encoding/thrift"
+	"github.com/parquet-go/parquet-go/format"
+
+	"outflow/protocol/batch"
+)
+
+// fewValues is the count below which no encoding beats the plain one by enough to matter.
+const fewValues = 32
+
+// chunk is one leaf's pages in the part in hand. Its first page settles the codec, and whether
+// there is a dictionary.
+type chunk struct {
+	*leaf
+	classic bool
+	arena   *arena
+
+	pages      [][]byte
+	meta       format.ColumnMetaData
+	dictionary dictionary
+	bounds     bounds
+}
+
+func (c *chunk) writePage(s *scratch, b *batch.Batch) error {
+	column, repetitions, definitions := s.shred(b, c.leaf)
+	s.page = s.page[:0]
+	if err := s.appendLevels(repetitions, c.maxRepetition); err != nil {
+		return err
+	}
+	if err := s.appendLevels(definitions, c.maxDefinition); err != nil {
+		return err
+	}
+	first := len(c.pages) == 0
+	values := bytes.Count(definitions, []byte{c.maxDefinition})
+	encoding, err := c.appendValues(s, column, values, first)
+	if err != nil {
+		return err
+	}
+	if first {
+		c.meta.Codec = c.chooseCodec(s)
+	}
+	nulls := int64(len(definitions) - values)
+	c.meta.NumValues += int64(len(definitions))
+	c.meta.Statistics.NullCount += nulls
+	c.pages, err = c.store(s, c.pages, s.page, encoding, &format.PageHeader{
+		Type: format.DataPage,
+		DataPageHeader: thrift.New(format.DataPageHeader{
+			NumValues: int32(len(definitions)), Encoding: encoding, Statistics: format.Statistics{NullCount: nulls},
+			DefinitionLevelEncoding: format.RLE, RepetitionLevelEncoding: format.RLE,
+		}),
+	})
+	return err
+}
+
+func (s *scratch) appendLevels(levels []uint8, highest uint8) (err error) {
+	if highest == 0 {
+		return nil
+	}
+	s.encoded, err = (&rle.Encoding{BitWidth: bits.Len8(highest)}).EncodeLevels(s.encoded, levels)
+	s.page = append(binary.LittleEndian.AppendUint32(s.page, uint32(len(s.encoded))), s.encoded...)
+	return err
+}
+
+// appendValues adds the column's values to the page, in the encoding that suits them.
+func (c *chunk) appendValues(s *scratch, column *batch.Column, count int, first bool) (format.Encoding, error) {
+	if count == 0 {
+		return format.Plain, nil
+	}
+	if first && count >= fewValues {
+		c.dictionary.open(c.leaf)
+	}
+	if c.dictionary.growing {
+		s.indexes = slices.Grow(s.indexes[:0], count)[:count]
+		if c.dictionary.index(c.leaf, column, s.indexes) && (!first || c.dictionaryPays(s, column, count)) {
+			c.dictionary.keep()
+			var err error
+			s.encoded, err = new(rle.DictionaryEncoding).EncodeInt32(s.encoded, s.indexes)
+			s.page = append(s.page, s.encoded...)
+			return c.dictionaryEncoding(format.RLEDictionary), err
+		}
+		c.dictionary.close()
+	}
+	c.bounds.include(c.leaf, column.Numbers, column.Bytes)
+	if c.deltaPacks(count) && c.bounds.spanFits(c.leaf) {
+		err := c.deltaPack(s, column.Numbers)
+		s.page = append(s.page, s.encoded...)
+		return format.DeltaBinaryPacked, err
+	}
+	s.page = append(appendPlain(s.page, c.leaf, column.Numbers), column.Bytes...)
+	return format.Plain, nil
+}
+
+func (c *chunk) deltaPacks(count int) bool {
+	return !c.classic && count >= fewValues && (c.physical == format.Int32 || c.physical == format.Int64)
+}
+
+// deltaPack leaves the encoded numbers in s.encoded.
+func (c *chunk) deltaPack(s *scratch, numbers []int64) (err error) {
+	if c.physical == format.Int64 {
+		s.encoded, err = new(delta.BinaryPackedEncoding).EncodeInt64(s.encoded, numbers)
+		return err
+	}
+	s.narrow = slices.Grow(s.narrow[:0], len(numbers))[:len(numbers)]
+	for i, n := range numbers {
+		s.narrow[i] = int32(n)
+	}
+	s.encoded, err = new(delta.BinaryPackedEncoding).EncodeInt32(s.encoded, s.narrow)
+	return err
+}
+
+// dictionaryPays judges by the first page: values must repeat, and their indexes must beat delta packing.
+func (c *chunk) dictionaryPays(s *scratch, column *batch.Column, count int) bool {
+	distinct := c.dictionary.entries
+	if distinct > count/2 {
+		return false
+	}
+	if !c.deltaPacks(count) || c.deltaPack(s, column.Numbers) != nil {
+		return true
+	}
+	return count*bits.Len(uint(distinct-1))/8 < len(s.encoded)
+}
+
+// dictionaryEncoding returns the name that readers expect: format version 1 has one for both kinds of page.
+func (c *chunk) dictionaryEncoding(modern format.Encoding) format.Encoding {
+	if c.classic {
+		return format.PlainDictionary
+	}
+	return modern
+}
+
+// chooseCodec leaves packed integers uncompressed unless their first page shrinks by an eighth.
+func (c *chunk) chooseCodec(s *scratch) format.CompressionCodec {
+	if c.classic {
+		return format.Snappy
+	}
+	packed := c.physical == format.Int32 || c.physical == format.Int64 || c.physical == format.Boolean
+	if packed && (len(s.page) < 64 || len(s.compress(format.Zstd, s.page)) > len(s.page)*7/8) {
+		return format.Uncompressed
+	}
+	return format.Zstd
+}
+
+// store compresses a page, and appends its header and body to segments.
+func (c *chunk) store(s *scratch, segments [][]byte, page []byte, encoding format.Encoding, header *format.PageHeader) ([][]byte, error) {
+	body := s.compress(c.meta.Codec, page)
+	header.UncompressedPageSize, header.CompressedPageSize = int32(len(page)), int32(len(body))
+	s.header.Reset()
+	if err := s.thrift.Encode(header); err != nil {
+		return nil, err
+	}
+	c.meta.TotalUncompressedSize += int64(s.header.Len() + len(page))
+	c.meta.TotalCompressedSize += int64(s.header.Len() + len(body))
+	if !slices.Contains(c.meta.Encoding, encoding) {
+		c.meta.Encoding = append(c.meta.Encoding, encoding)
+	}
+	return c.arena.store(c.arena.store(segments, s.header.Bytes()), body), nil
+}
+
+// finish appends the chunk to the part.
+func (c *chunk) finish(s *scratch, p *Part) (format.ColumnMetaData, error) {
+	if c.dictionary.close(); c.dictionary.entries > 0 {
+		c.bounds.include(c.leaf, c.dictionary.numbers, c.dictionary.bytes)
+		s.page = append(appendPlain(s.page[:0], c.leaf, c.dictionary.numbers), c.dictionary.bytes...)
+		encoding := c.dictionaryEncoding(format.Plain)
+		page, err := c.store(s, nil, s.page, encoding, &format.PageHeader{
+			Type:                 format.DictionaryPage,
+			DictionaryPageHeader: thrift.New(format.DictionaryPageHeader{NumValues: int32(c.dictionary.entries), Encoding: encoding}),
+		})
+		if err != nil {
+			return c.meta, err
+		}
+		c.meta.DictionaryPageOffset = p.Size
+		p.add(page...)
+	}
+	c.meta.DataPageOffset = p.Size
+	p.add(c.pages...)
+	c.meta.Type, c.meta.PathInSchema = c.physical, c.path
+	c.meta.Encoding = append(c.meta.Encoding, format.RLE)
+	c.bounds.describe(c.leaf, &c.meta.Statistics)
+	return c.meta, nil
+}
+
+func appendPlain(page []byte, l *leaf, numbers []int64) []byte {
+	switch l.width() {
+	case 1:
+		for eight := range slices.Chunk(numbers, 8) {
+			var packed byte
+			for i, n := range eight {
+				packed |= byte(n) << i
+			}
+			page = append(page, packed)
+		}
+	case 4:
+		for _, n := range numbers {
+			page = binary.LittleEndian.AppendUint32(page, uint32(n))
+		}
+	default:
+		for _, n := range numbers {
+			page = binary.LittleEndian.AppendUint64(page, uint64(n))
+		}
+	}
+	return page
+}

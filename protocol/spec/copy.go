@@ -1,0 +1,117 @@
+// Package spec defines what users ask for, and checks it. A request names connections and
+// destinations; it never carries an address or a secret.
+package spec
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+
+	"outflow/protocol/batch"
+)
+
+// Format is how a table is stored.
+type Format string
+
+// The formats.
+const (
+	Delta   Format = "delta"
+	Parquet Format = "parquet"
+)
+
+// Write is what a copy does with the rows that a table already has.
+type Write string
+
+// The ways to write.
+const (
+	Overwrite Write = "overwrite"
+	Append    Write = "append"
+)
+
+// Copy is a request to copy tables. Every field but those required is left out when empty,
+// so that an older agent understands each request that uses nothing new.
+type Copy struct {
+	Kind     string   `json:"kind,omitempty" doc:"Always copy."`
+	Name     string   `json:"name,omitempty" doc:"A label for the run."`
+	From     From     `json:"from"`
+	To       To       `json:"to"`
+	Defaults Settings `json:"defaults,omitzero" required:"false" doc:"Settings for every table."`
+	Exclude  []string `json:"exclude,omitempty" doc:"Tables that patterns leave out."`
+	Tables   []Entry  `json:"tables"`
+}
+
+// From names a source.
+type From struct {
+	Agent      string `json:"agent"`
+	Connection string `json:"connection" doc:"A connection in that agent's agent.yaml."`
+}
+
+func (f From) String() string { return f.Agent + "/" + f.Connection }
+
+// To names where tables land.
+type To struct {
+	Destination string `json:"destination" doc:"A destination in relay.yaml."`
+	Path        string `json:"path,omitempty" doc:"A folder inside the destination."`
+	Format      Format `json:"format,omitempty" doc:"delta (default) or parquet."`
+}
+
+// Entry selects a table, the tables that match a pattern, or the result of a query.
+type Entry struct {
+	Name     string `json:"name,omitempty" doc:"A table or a pattern."`
+	Query    string `json:"query,omitempty" doc:"A SELECT statement, in place of name."`
+	Settings `json:",inline"`
+}
+
+// Settings say how a table is copied.
+type Settings struct {
+	As       string            `json:"as,omitempty" doc:"The table's folder. The default is {schema}/{table}."`
+	Mode     string            `json:"mode,omitempty" doc:"full (default)."`
+	Write    Write             `json:"write,omitempty" doc:"overwrite (default) or append."`
+	Key      []string          `json:"key,omitempty" doc:"The columns that identify a row. The default is the primary key."`
+	Select   []string          `json:"select,omitempty" doc:"The columns to copy, in order. The default is all."`
+	Where    []Condition       `json:"where,omitempty" doc:"Conditions that every row must meet."`
+	Columns  map[string]Column `json:"columns,omitempty"`
+	OnUnfit  batch.OnUnfit     `json:"on_unfit,omitempty" doc:"fail (default), text, set_null or reject."`
+	TakeOver *bool             `json:"take_over,omitempty" doc:"Replace a table that this source did not write."`
+}
+
+// Column says how one column is copied.
+type Column struct {
+	As   string `json:"as,omitempty"`
+	Type string `json:"type,omitempty"`
+	Skip bool   `json:"skip,omitempty"`
+}
+
+// Settings returns the entry's settings with the request's defaults, and ours, filled in.
+// Conditions add up, and columns merge by name; otherwise the entry wins.
+func (c *Copy) Settings(entry int) Settings {
+	own, defaults := c.Tables[entry].Settings, c.Defaults
+	merged := Settings{
+		As:       cmp.Or(own.As, defaults.As, "{schema}/{table}"),
+		Mode:     cmp.Or(own.Mode, defaults.Mode, "full"),
+		Write:    cmp.Or(own.Write, defaults.Write, Overwrite),
+		OnUnfit:  cmp.Or(own.OnUnfit, defaults.OnUnfit, batch.Fail),
+		TakeOver: cmp.Or(own.TakeOver, defaults.TakeOver, new(false)),
+		Key:      own.Key,
+		Select:   own.Select,
+		Where:    slices.Concat(defaults.Where, own.Where),
+		Columns:  map[string]Column{},
+	}
+	if len(merged.Key) == 0 {
+		merged.Key = defaults.Key
+	}
+	if len(merged.Select) == 0 {
+		merged.Select = defaults.Select
+	}
+	maps.Copy(merged.Columns, defaults.Columns)
+	maps.Copy(merged.Columns, own.Columns)
+	return merged
+}
+
+// Label names a table of the request in reports. The name is empty for a query.
+func (c *Copy) Label(entry int, name Name) string {
+	if query := c.Tables[entry]; query.Query != "" {
+		return query.As
+	}
+	return name.String()
+}

@@ -1,0 +1,65 @@
+package spec
+
+import (
+	"bytes"
+	"encoding/json"
+
+	"outflow/internal/fault"
+)
+
+// Task is what an agent is asked to do. Exactly one field is set.
+type Task struct {
+	Copy    *Copy    `json:"copy,omitempty"`
+	Tables  *Tables  `json:"tables,omitempty"`
+	Preview *Preview `json:"preview,omitempty"`
+}
+
+// Tables asks which tables a connection offers.
+type Tables struct {
+	From    From   `json:"from"`
+	Pattern string `json:"pattern,omitempty"`
+}
+
+// Preview asks for a table's first rows.
+type Preview struct {
+	From  From   `json:"from"`
+	Table string `json:"table"`
+	Rows  int    `json:"rows"`
+}
+
+// MaxPreviewRows bounds a preview.
+const MaxPreviewRows = 1000
+
+// Validate checks the task.
+func (t Task) Validate() error {
+	switch {
+	case t.Copy != nil:
+		return t.Copy.Validate()
+	case t.Tables != nil:
+		if t.Tables.Pattern == "" {
+			return t.Tables.From.Validate()
+		}
+		_, err := ParsePattern(t.Tables.Pattern)
+		return firstError(t.Tables.From.Validate(), err)
+	case t.Preview != nil:
+		if t.Preview.Rows < 1 || t.Preview.Rows > MaxPreviewRows {
+			return fault.New(fault.Invalid, "a preview cannot show %d rows", t.Preview.Rows).Fix("Ask for 1 to %d.", MaxPreviewRows)
+		}
+		_, err := ParsePattern(t.Preview.Table)
+		return firstError(t.Preview.From.Validate(), err)
+	}
+	return fault.New(fault.Invalid, "the task is empty")
+}
+
+// DecodeTask reads and checks a task. An unknown setting is an error: to ignore one, such as a new
+// kind of filter, would copy the wrong rows.
+func DecodeTask(data []byte) (Task, error) {
+	var task Task
+	decoder := json.NewDecoder(bytes.NewReader(data))
+	decoder.DisallowUnknownFields()
+	if err := decoder.Decode(&task); err != nil {
+		return task, fault.New(fault.Invalid, "the agent does not understand this request: %w", err).
+			Fix("Upgrade the agent, or leave that setting out.")
+	}
+	return task, task.Validate()
+}

@@ -1,0 +1,135 @@
+package spec
+
+import (
+	"fmt"
+	"regexp"
+	"slices"
+	"strings"
+
+	"outflow/internal/fault"
+	"outflow/internal/suggest"
+	"outflow/protocol/batch"
+)
+
+// MaxTables bounds the tables of one run, after patterns are expanded.
+const MaxTables = 10_000
+
+var identifier = regexp.MustCompile(`^[\p{L}\p{N}][\p{L}\p{N}_.-]{0,62}$`)
+
+// CheckIdentifier checks the name of an agent, a connection or a destination; what says which.
+func CheckIdentifier(what, name string) error {
+	if identifier.MatchString(name) {
+		return nil
+	}
+	return fault.New(fault.Invalid, "%q is not a valid %s name", name, what).
+		Fix("Use 1 to 63 letters, digits, dots, dashes and underscores, starting with a letter or digit.")
+}
+
+// Validate checks the source's names.
+func (f From) Validate() error {
+	if err := CheckIdentifier("agent", f.Agent); err != nil {
+		return err
+	}
+	return CheckIdentifier("connection", f.Connection)
+}
+
+// Validate checks all that can be known without the source.
+func (c *Copy) Validate() error {
+	err := firstError(
+		oneOf("kind", c.Kind, "copy"),
+		within("from", c.From.Validate()),
+		within("to", CheckIdentifier("destination", c.To.Destination)),
+		oneOf("to.format", c.To.Format, Delta, Parquet),
+		within("to.path", checkPath(c.To.Path)),
+		within("defaults", c.Defaults.validate()),
+	)
+	if err != nil {
+		return err
+	}
+	if len(c.Name) > 200 || strings.ContainsRune(c.Name, 0) {
+		return fault.New(fault.Invalid, "name: it is not a short label").Fix("Use at most 200 bytes of text.")
+	}
+	if len(c.Tables) == 0 || len(c.Tables) > MaxTables {
+		return fault.New(fault.Invalid, "the request has %d entries under `tables`", len(c.Tables)).
+			Fix("List 1 to %d, each with a `name` or a `query`.", MaxTables)
+	}
+	for _, text := range c.Exclude {
+		if _, err := ParsePattern(text); err != nil {
+			return within("exclude", err)
+		}
+	}
+	for i, entry := range c.Tables {
+		if err := entry.validate(); err != nil {
+			return within(strings.TrimSpace(fmt.Sprintf("tables[%d] %s", i, entry.Name)), err)
+		}
+	}
+	return nil
+}
+
+func (e Entry) validate() error {
+	switch {
+	case (e.Name == "") == (e.Query == ""):
+		return fault.New(fault.Invalid, "an entry needs either `name` or `query`").Fix("Give exactly one; `as` names a query's result.")
+	case e.Query != "" && (e.As == "" || strings.Contains(e.As, "{")):
+		return fault.New(fault.Invalid, "a query has no name to land under").Fix("Add `as: NAME`, without placeholders.")
+	case e.Name != "":
+		if _, err := ParsePattern(e.Name); err != nil {
+			return err
+		}
+	}
+	return e.Settings.validate()
+}
+
+func (s Settings) validate() error {
+	err := firstError(
+		within("as", checkPath(expand(s.As, Name{"schema", "table"}))),
+		oneOf("mode", s.Mode, "full"),
+		oneOf("write", s.Write, Overwrite, Append),
+		oneOf("on_unfit", s.OnUnfit, batch.Fail, batch.AsText, batch.SetNull, batch.Reject),
+	)
+	if err != nil {
+		return err
+	}
+	for _, condition := range s.Where {
+		if err := condition.validate(); err != nil {
+			return err
+		}
+	}
+	for name, column := range s.Columns {
+		if column.Type == "" {
+			continue
+		}
+		if _, err := batch.ParseType(column.Type); err != nil {
+			return within("column "+name, err)
+		}
+	}
+	return nil
+}
+
+// oneOf accepts the choices, and the empty value that stands for the default.
+func oneOf[T ~string](setting string, value T, choices ...T) error {
+	if value == "" || slices.Contains(choices, value) {
+		return nil
+	}
+	var names []string
+	for _, choice := range choices {
+		names = append(names, string(choice))
+	}
+	return fault.New(fault.Invalid, "%s: %q is not supported", setting, value).Fix("%s", suggest.Hint(string(value), names))
+}
+
+func within(place string, err error) error {
+	if err == nil {
+		return nil
+	}
+	return fmt.Errorf("%s: %w", place, err)
+}
+
+func firstError(errs ...error) error {
+	for _, err := range errs {
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}

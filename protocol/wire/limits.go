@@ -1,0 +1,20 @@
+// Package wire is the gRPC conversation between agent and relay. Start with outflow.proto.
+package wire
+
+// The protocol versions that this build speaks.
+const (
+	Version       = 1
+	OldestVersion = 1
+	VersionHeader = "outflow-protocol"
+)
+
+// Limits, in bytes unless they count something.
+const (
+	MaxMessage = 16 << 20
+	MaxFrame   = 1 << 20
+	MaxPart    = 1 << 30
+	MaxFooter  = 4 << 20
+	MaxCursor  = 1 << 20
+	MaxChunks  = 4096
+	MaxText    = 4 << 10 // an error, a note or a name
+)
