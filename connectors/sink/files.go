@@ -1,0 +1,106 @@
+package sink
+
+import (
+	"context"
+	"crypto/rand"
+	"io"
+	"path"
+	"slices"
+	"strings"
+
+	"outflow/connectors/storage"
+	"outflow/internal/fault"
+)
+
+// Folders inside a table's own. Readers of Delta and of Parquet folders pass over names that start with _.
+const (
+	OwnFolder     = "_outflow"
+	RejectsFolder = "_rejects"
+	DeltaLog      = "_delta_log"
+)
+
+// Files is a table's folder in a store. Names are relative to it.
+type Files struct {
+	Store  storage.Storage
+	Folder string
+}
+
+// Path returns where a name is in the store.
+func (f Files) Path(name string) string { return f.Folder + "/" + name }
+
+// Names returns the files whose names start with prefix.
+func (f Files) Names(ctx context.Context, prefix string) ([]string, error) {
+	var names []string
+	for object, err := range f.Store.List(ctx, f.Path(prefix)) {
+		if err != nil {
+			return nil, err
+		}
+		names = append(names, strings.TrimPrefix(object.Path, f.Path("")))
+	}
+	return names, nil
+}
+
+const partPrefix = "part-"
+
+// Stage stores a part under a new name. Rejects go to their own folder; rows go to the given one,
+// which is empty or ends in /, with the given extension.
+func (f Files) Stage(ctx context.Context, commitID string, kind PartKind, folder, extension string, r io.Reader) (string, error) {
+	if kind == Rejects {
+		folder, extension = RejectsFolder+"/", ".parquet"
+	}
+	name := folder + partPrefix + commitID + "-" + strings.ToLower(rand.Text()[:12]) + extension
+	return name, f.Store.Put(ctx, f.Path(name), r, false)
+}
+
+// Discard deletes the rows staged in folder that are not committed, and the rejects that are not the cursor's.
+func (f Files) Discard(ctx context.Context, commitID, folder string, cursor Cursor, committed func(name string) bool) error {
+	for _, prefix := range []string{folder, RejectsFolder + "/"} {
+		prefix += partPrefix + commitID + "-"
+		names, err := f.Names(ctx, prefix)
+		if err != nil {
+			return err
+		}
+		for _, name := range names {
+			if committed(name) || slices.Contains(cursor.Rejects, name) {
+				continue
+			}
+			if err := f.Store.Delete(ctx, f.Path(name)); err != nil {
+				return err
+			}
+		}
+		if sweeper, ok := f.Store.(storage.Sweeper); ok {
+			if err := sweeper.Sweep(ctx, f.Path(prefix)); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+// Strangers returns the files in a folder that has no table yet, but for those that ours accepts.
+// It refuses a place where one table would lie inside another, or in place of one of another format.
+func (f Files) Strangers(ctx context.Context, ours func(name string) bool) ([]string, error) {
+	const remedy = "Choose another place with `as` or `to.path`."
+	for outer := path.Dir(f.Folder); outer != "."; outer = path.Dir(outer) {
+		for _, marker := range []string{OwnFolder, DeltaLog} {
+			for _, err := range f.Store.List(ctx, outer+"/"+marker+"/") {
+				if err != nil {
+					return nil, err
+				}
+				return nil, fault.New(fault.Denied, "%s lies inside the table %s", f.Folder, outer).Fix(remedy)
+			}
+		}
+	}
+	names, err := f.Names(ctx, "")
+	names = slices.DeleteFunc(names, func(name string) bool { return strings.HasPrefix(name, RejectsFolder+"/") || ours(name) })
+	for _, name := range names {
+		for _, marker := range []string{OwnFolder, DeltaLog} {
+			if inner, _, found := strings.Cut("/"+name, "/"+marker+"/"); found && inner == "" {
+				return nil, fault.New(fault.Denied, "%s holds a table of another format", f.Folder).Fix("%s Or delete that table first.", remedy)
+			} else if found {
+				return nil, fault.New(fault.Denied, "%s holds the table %s", f.Folder, f.Folder+inner).Fix(remedy)
+			}
+		}
+	}
+	return names, err
+}

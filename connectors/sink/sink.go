@@ -1,0 +1,146 @@
+// Package sink defines how the relay writes one table, and holds what the formats share.
+package sink
+
+import (
+	"context"
+	"io"
+
+	"outflow/connectors/storage"
+	"outflow/internal/fault"
+	"outflow/protocol/batch"
+	"outflow/protocol/part"
+	"outflow/protocol/spec"
+)
+
+// Opener returns the sink for the table in a folder of a store, without touching it.
+type Opener func(store storage.Storage, folder string) Sink
+
+// Sink is one table. Stage may be called concurrently; the other methods one at a time.
+type Sink interface {
+	// Head returns the table as last committed.
+	Head(ctx context.Context) (Head, error)
+	// Forbids reports whether the format bars a character from column names.
+	Forbids(r rune) bool
+	// Stage stores a part durably for the commit with the given ID, where readers of the table do not see it.
+	// It returns a name for Commit, which is different on every call.
+	Stage(ctx context.Context, commitID string, kind PartKind, r io.Reader) (name string, err error)
+	// Commit makes parts, schema and cursor the table's next version, all or nothing, if commit.Admit accepts the
+	// head that it would follow. If that commit is the head already it does nothing, so it may be repeated.
+	Commit(ctx context.Context, commit Commit) error
+	// Discard deletes what was staged under the ID and has not been committed.
+	Discard(ctx context.Context, commitID string) error
+}
+
+// PartKind is what a part holds.
+type PartKind string
+
+// The kinds.
+const (
+	Rows    PartKind = "rows"
+	Rejects PartKind = "rejects"
+)
+
+// Part is a staged part.
+type Part struct {
+	Name    string       `json:"name"`
+	Kind    PartKind     `json:"kind"`
+	Size    int64        `json:"size"`
+	Summary part.Summary `json:"summary"`
+}
+
+// Head is a table's latest version.
+type Head struct {
+	// Occupied says that the folder holds a table or other files, whoever wrote them.
+	Occupied bool
+	Schema   batch.Schema
+	// Cursor has the number 0 unless Outflow has committed to the table.
+	Cursor Cursor
+}
+
+// CursorVersion is the format of a stored Cursor.
+const CursorVersion = 1
+
+// Cursor is what a table remembers of the last commit that Outflow made.
+type Cursor struct {
+	Version  int    `json:"version"`
+	Number   int64  `json:"number"` // rises with each commit
+	CommitID string `json:"commit"`
+	Source   string `json:"source"`
+	// Position is the source's own account of where to go on from.
+	Position []byte   `json:"position,omitempty"`
+	Rejects  []string `json:"rejects,omitempty"`
+}
+
+// Check refuses a cursor that a newer release wrote.
+func (c Cursor) Check() error {
+	if c.Version > CursorVersion {
+		return fault.New(fault.Failed, "the table was written by a newer release of Outflow").Fix("Upgrade the relay.")
+	}
+	return nil
+}
+
+// Commit is a change to a table.
+type Commit struct {
+	ID       string     `json:"id"`
+	Source   string     `json:"source"` // what feeds the table
+	Write    spec.Write `json:"write"`
+	TakeOver bool       `json:"take_over,omitempty"`
+
+	After    int64        `json:"after,omitempty"` // the number of the cursor that the rows were read from
+	Schema   batch.Schema `json:"schema,omitempty"`
+	Position []byte       `json:"position,omitempty"`
+	Parts    []Part       `json:"-"`
+}
+
+// Cursor returns what the table will remember of the commit.
+func (c Commit) Cursor(number int64) Cursor {
+	cursor := Cursor{Version: CursorVersion, Number: number, CommitID: c.ID, Source: c.Source, Position: c.Position}
+	for _, p := range c.Parts {
+		if p.Kind == Rejects {
+			cursor.Rejects = append(cursor.Rejects, p.Name)
+		}
+	}
+	return cursor
+}
+
+// Admit says whether the commit may follow head.
+func (c Commit) Admit(head Head) error {
+	const takeOver = "Choose another place with `as` or `to.path`, or add `take_over: true` to write there anyway."
+	switch {
+	case head.Cursor.Number != c.After:
+		return fault.New(fault.Failed, "another writer committed to the table during this copy").Fix("Let one relay write each table, and run again.")
+	case c.TakeOver:
+	case head.Occupied && head.Cursor.Number == 0:
+		return fault.New(fault.Denied, "the destination folder holds files that Outflow did not write as this table").Fix(takeOver)
+	case head.Occupied && head.Cursor.Source != c.Source:
+		return fault.New(fault.Denied, "the destination table is fed by %s, not by %s", head.Cursor.Source, c.Source).Fix(takeOver)
+	}
+	if c.Write == spec.Append && len(head.Schema) > 0 {
+		return sameColumns(head.Schema, c.Schema)
+	}
+	return nil
+}
+
+func sameColumns(table, incoming batch.Schema) error {
+	const remedy = "Use `columns:` to match the table, or run once with `write: overwrite`."
+	types := map[string]batch.Type{}
+	for _, field := range incoming {
+		types[field.Name] = field.Type
+	}
+	for _, field := range table {
+		t, present := types[field.Name]
+		if !present {
+			return fault.New(fault.Failed, "cannot append: the table has the column %s, and the source does not", field.Name).Fix(remedy)
+		}
+		if !t.Equal(field.Type) {
+			return fault.New(fault.Failed, "cannot append: column %s is %s in the table and %s in the source", field.Name, field.Type, t).Fix(remedy)
+		}
+		delete(types, field.Name)
+	}
+	for _, field := range incoming {
+		if _, extra := types[field.Name]; extra {
+			return fault.New(fault.Failed, "cannot append: the source has the column %s, and the table does not", field.Name).Fix(remedy)
+		}
+	}
+	return nil
+}

@@ -1,0 +1,72 @@
+package mysql
+
+import (
+	"regexp"
+	"slices"
+	"strings"
+
+	"outflow/connectors/source"
+	"outflow/protocol/spec"
+)
+
+const quotedName = "`((?:[^`]|``)+)`"
+
+// The server stores a view with every table and column spelled out in quotes, and * expanded.
+var (
+	tableReference = regexp.MustCompile(`(?:from|join) \(*` + quotedName + `\.` + quotedName + `(\.?)`)
+	storedFunction = regexp.MustCompile("[`\"]\\(")
+)
+
+func (s *snapshot) Lineage() (*source.Lineage, error) {
+	columns, err := s.ask(`SELECT table_schema, table_name, column_name, generation_expression
+		FROM information_schema.columns WHERE table_schema NOT IN ` + systemSchemas)
+	if err != nil {
+		return nil, err
+	}
+	// A definition that the login may not see is empty. So is that of a table that shows other tables.
+	views, err := s.ask(`SELECT table_schema, table_name, view_definition FROM information_schema.views WHERE table_schema NOT IN ` + systemSchemas + `
+		UNION ALL SELECT table_schema, table_name, '' FROM information_schema.tables WHERE upper(engine) IN ('MRG_MYISAM', 'FEDERATED', 'CONNECT', 'SPIDER')`)
+	if err != nil {
+		return nil, err
+	}
+	lineage := &source.Lineage{Columns: map[spec.Name][]string{}}
+	for _, row := range columns {
+		name := spec.Name{Schema: row[0], Table: row[1]}
+		lineage.Columns[name] = append(lineage.Columns[name], row[2])
+	}
+	for _, row := range columns {
+		if name := (spec.Name{Schema: row[0], Table: row[1]}); row[3] != "" {
+			lineage.Flows = append(lineage.Flows, source.Flow{From: name, Columns: mentioned(row[3], lineage.Columns[name]), To: name, ToColumn: row[2]})
+		}
+	}
+	for _, row := range views {
+		traceView(lineage, spec.Name{Schema: row[0], Table: row[1]}, row[2])
+	}
+	return lineage, nil
+}
+
+func traceView(lineage *source.Lineage, view spec.Name, definition string) {
+	opaque := definition == "" || storedFunction.MatchString(definition)
+	for _, match := range tableReference.FindAllStringSubmatch(definition, -1) {
+		unquote := strings.NewReplacer("``", "`")
+		table := spec.Name{Schema: unquote.Replace(match[1]), Table: unquote.Replace(match[2])}
+		if columns, known := lineage.Columns[table]; known {
+			lineage.Flows = append(lineage.Flows, source.Flow{From: table, Columns: mentioned(definition, columns), To: view})
+			continue
+		}
+		// EXTRACT and TRIM put a column after "from": that of a table, or of an alias that is declared somewhere.
+		isColumn := match[3] != "" || strings.Contains(definition, "` `"+match[1]+"`") || strings.Contains(definition, ") `"+match[1]+"`")
+		opaque = opaque || !isColumn
+	}
+	if opaque {
+		lineage.Opaque = append(lineage.Opaque, view)
+	}
+}
+
+// mentioned returns the columns that the server's text of an expression names.
+func mentioned(sql string, columns []string) []string {
+	sql = spec.Fold(sql)
+	return slices.DeleteFunc(slices.Clone(columns), func(column string) bool {
+		return !strings.Contains(sql, source.Quote(spec.Fold(column), quote))
+	})
+}

@@ -1,0 +1,154 @@
+package mysql
+
+import (
+	"context"
+	"database/sql/driver"
+	"encoding/hex"
+	"fmt"
+	"math/big"
+	"strings"
+
+	"outflow/connectors/source"
+	"outflow/protocol/batch"
+)
+
+// Plan splits an InnoDB table by the first column of its primary key, in whose order its rows are stored.
+// The bounds need not be from the snapshot, since any rising bounds cover every row.
+func (s *snapshot) Plan(selection *source.Selection, _ []byte) (source.Plan, error) {
+	plan := source.Plan{Chunks: source.ChunksBetween(nil)}
+	if selection.Query != "" || selection.Limit > 0 {
+		return plan, nil
+	}
+	rows, err := s.ask("SELECT table_rows, data_length, engine FROM information_schema.tables WHERE table_schema = ? AND table_name = ?",
+		selection.Name.Schema, selection.Name.Table)
+	if err != nil || len(rows) == 0 {
+		return plan, err
+	}
+	plan.Rows = source.Int(rows[0][0])
+	engine, count := rows[0][2], source.ChunkCount(source.Int(rows[0][1]), cap(s.idle))
+	switch {
+	case engine != "InnoDB" && engine != "":
+		plan.Notes = []string{engine + " tables have no snapshots: this one was read under a table lock that gives way to writers, at a moment of its own."}
+	case count > 1 && s.alone:
+		plan.Notes = []string{"Read on one connection, because several could not be shown to share a snapshot. " +
+			"That needs a pause in writing, and the binary log (with GTIDs on MySQL) or the PROCESS privilege."}
+	case count > 1:
+		bounds, err := s.bounds(selection, count, plan.Rows)
+		plan.Chunks = source.ChunksBetween(bounds)
+		return plan, err
+	}
+	return plan, nil
+}
+
+// bound is a key column and a literal, both as SQL.
+type bound struct{ column, value string }
+
+func (s *snapshot) bounds(selection *source.Selection, count int, rowCount int64) ([]any, error) {
+	key, err := s.primaryKey(selection.Relation)
+	if err != nil || len(key) == 0 || !key[0].whole {
+		return nil, err
+	}
+	rows, err := s.ask("SELECT data_type, character_set_name, collation_name FROM information_schema.columns WHERE table_schema = ? AND table_name = ? AND column_name = ?",
+		selection.Name.Schema, selection.Name.Table, key[0].column)
+	if err != nil || len(rows) == 0 {
+		return nil, err
+	}
+	column, from, dataType := source.Quote(key[0].column, quote), selection.From(quote), rows[0][0]
+	switch dataType {
+	case "tinyint", "smallint", "mediumint", "int", "bigint":
+		return s.evenBounds(column, from, count)
+	case "binary", "varbinary":
+		return s.steppedBounds(column, from, "X'%s'", count, rowCount)
+	case "char", "varchar":
+		return s.steppedBounds(column, from, "_"+rows[0][1]+" X'%s' COLLATE "+rows[0][2], count, rowCount)
+	}
+	return nil, nil
+}
+
+func (s *snapshot) evenBounds(column, from string, count int) (bounds []any, err error) {
+	rows, err := s.ask(fmt.Sprintf("SELECT min(%[1]s), max(%[1]s) FROM %[2]s", column, from))
+	if err != nil {
+		return nil, err
+	}
+	low, filled := new(big.Int).SetString(rows[0][0], 10)
+	high, _ := new(big.Int).SetString(rows[0][1], 10)
+	for i := 1; filled && i < count; i++ {
+		at := new(big.Int).Sub(high, low)
+		at.Mul(at, big.NewInt(int64(i))).Div(at, big.NewInt(int64(count))).Add(at, low)
+		bounds = append(bounds, bound{column, at.String()})
+	}
+	return bounds, nil
+}
+
+// steppedBounds has the server walk its index, since only it knows the order of its collation.
+// Each bound goes back as its own bytes in the column's character set.
+func (s *snapshot) steppedBounds(column, from, literal string, count int, rowCount int64) (bounds []any, err error) {
+	after := ""
+	for range count - 1 {
+		rows, err := s.ask(fmt.Sprintf("SELECT hex(%[1]s) FROM %[2]s%[3]s ORDER BY %[1]s LIMIT 1 OFFSET %[4]d", column, from, after, rowCount/int64(count)))
+		if err != nil || len(rows) == 0 {
+			return bounds, err
+		}
+		value := fmt.Sprintf(literal, rows[0][0])
+		bounds, after = append(bounds, bound{column, value}), " WHERE "+column+" > "+value
+	}
+	return bounds, nil
+}
+
+func (s *snapshot) Read(ctx context.Context, selection *source.Selection, chunk source.Chunk, into *batch.Builder) error {
+	var bounds []string
+	if b, ok := chunk.From.(bound); ok {
+		bounds = append(bounds, b.column+" >= "+b.value)
+	}
+	if b, ok := chunk.Below.(bound); ok {
+		bounds = append(bounds, b.column+" < "+b.value)
+	}
+	operand := func(c *source.Column) string { return source.Quote(c.Name, quote) }
+	sql := selection.Select(expressions(selection, into.MaxRowBytes()), selection.From(quote), operand, filterValue, bounds...)
+	return s.withReader(ctx, func(reader *conn) error {
+		// A prepared statement sends floats as their bits; a plain query would round them.
+		var readErr error
+		err := source.Query(ctx, reader.Conn, sql, nil, func(rows driver.Rows) error {
+			readErr = source.ReadRows(rows, selection, into, classify)
+			return readErr
+		}, reader.cut)
+		if readErr != nil {
+			return readErr
+		}
+		return classify(err)
+	})
+}
+
+func expressions(selection *source.Selection, limit int) []string {
+	guard := source.SizeGuard{Limit: limit}
+	columns := make([]string, len(selection.Columns))
+	for i, selected := range selection.Columns {
+		name := source.Quote(selected.Name, quote)
+		switch selected.Detail.(fetching) {
+		case plain:
+			columns[i] = name
+		case long:
+			columns[i] = guard.Wrap(i, name, "length("+name+")")
+		case json:
+			columns[i] = guard.Wrap(i, name, "json_storage_size("+name+")")
+		case bitField:
+			columns[i] = "CAST(" + name + " AS UNSIGNED)"
+		case geometry:
+			text := strings.ReplaceAll("concat(if(st_srid(?) = 0, '', concat('SRID=', st_srid(?), ';')), st_astext(?))", "?", name)
+			if selected.Target.Kind == batch.Binary {
+				text = name
+			}
+			columns[i] = guard.Wrap(i, text, "length("+name+")")
+		}
+	}
+	return guard.Complete(columns)
+}
+
+// filterValue writes numbers bare, since a string would be compared as a float, and text in
+// hexadecimal, which means the same under every sql_mode.
+func filterValue(column *source.Column, value string) string {
+	if column.Numeric() {
+		return value
+	}
+	return "_utf8mb4 X'" + hex.EncodeToString([]byte(value)) + "'"
+}

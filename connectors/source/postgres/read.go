@@ -1,0 +1,192 @@
+package postgres
+
+import (
+	"bytes"
+	"context"
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"strings"
+
+	"github.com/jackc/pgx/v5/pgconn"
+	"github.com/jackc/pgx/v5/pgproto3"
+
+	"outflow/connectors/source"
+	"outflow/internal/fault"
+	"outflow/protocol/batch"
+)
+
+func (s *snapshot) Read(ctx context.Context, selection *source.Selection, chunk source.Chunk, into *batch.Builder) error {
+	rows := &rowDecoder{selection: selection, into: into}
+	var columns []string
+	for i := range selection.Columns {
+		sql, format := expression(&selection.Columns[i])
+		columns, rows.formats = append(columns, sql), append(rows.formats, format)
+	}
+	err := s.withReader(ctx, func(reader *pgconn.PgConn) error {
+		reader.Frontend().SetMaxBodyLen(into.MaxRowBytes())
+		tag, err := reader.CopyTo(ctx, rows, "COPY ("+statement(selection, columns, chunk)+") TO STDOUT (FORMAT binary)")
+		switch {
+		case rows.err != nil:
+			return rows.err
+		case err != nil:
+			return classify(err)
+		case !rows.ended || tag.RowsAffected() != rows.count:
+			return fault.New(fault.Transient, "PostgreSQL sent %d rows, but %d arrived", tag.RowsAffected(), rows.count)
+		}
+		return checkUnchanged(ctx, reader)
+	})
+	if tooLarge, ok := errors.AsType[*pgproto3.ExceededMaxBodyLenErr](err); ok {
+		return s.nameLargeValue(ctx, selection, chunk, into, tooLarge.ActualBodyLen)
+	}
+	if err != nil {
+		return err
+	}
+	// The leader's locks vouch for these rows only if it has lived until now.
+	_, err = s.ask("SELECT")
+	return err
+}
+
+func statement(selection *source.Selection, columns []string, chunk source.Chunk, more ...string) string {
+	if chunk.From != nil {
+		more = append(more, fmt.Sprint("ctid >= ", chunk.From))
+	}
+	if chunk.Below != nil {
+		more = append(more, fmt.Sprint("ctid < ", chunk.Below))
+	}
+	operand := func(c *source.Column) string {
+		return source.Quote(c.Name, quote) + c.Detail.(*columnType).cast
+	}
+	value := func(c *source.Column, v string) string {
+		if c.Type.Integer() {
+			return v // checked to be a number; unquoted, it may be wider than the column
+		}
+		return literal(v)
+	}
+	return selection.Select(columns, selection.From(quote), operand, value, more...)
+}
+
+// checkUnchanged covers the tables that the leader could not know to lock, which a function reads:
+// the catalog as of the snapshot must name the files that were just read.
+func checkUnchanged(ctx context.Context, reader *pgconn.PgConn) error {
+	rows, err := query(ctx, reader, `
+		SELECT relation::regclass FROM pg_locks LEFT JOIN pg_class c ON c.oid = relation
+		WHERE locktype = 'relation' AND pid = pg_backend_pid()
+			AND (c.oid IS NULL OR c.relkind IN ('r', 'm') AND c.relfilenode NOT IN (0, pg_relation_filenode(c.oid)))`)
+	if err == nil && len(rows) > 0 {
+		return fault.New(fault.Transient, "%s was truncated or rewritten after the snapshot was taken", rows[0][0])
+	}
+	return err
+}
+
+// nameLargeValue asks the server which value made a row too large to fetch.
+func (s *snapshot) nameLargeValue(ctx context.Context, selection *source.Selection, chunk source.Chunk, into *batch.Builder, size int) error {
+	var lengths []string
+	for i := range selection.Columns {
+		selected := &selection.Columns[i]
+		sql, _ := expression(selected)
+		if selected.Type.Kind != batch.Binary || selected.Converted() {
+			sql = "(" + sql + ")::text"
+		}
+		lengths = append(lengths, "octet_length("+sql+")")
+	}
+	greatest := "greatest(" + strings.Join(lengths, ", ") + ")"
+	columns := []string{"array_position(ARRAY[" + strings.Join(lengths, ", ") + "], " + greatest + ") - 1"}
+	for _, key := range into.Key() {
+		columns = append(columns, "left("+source.Quote(selection.Columns[key].Name, quote)+"::text, 80)")
+	}
+	all := *selection
+	all.Limit = 0
+	return s.withReader(ctx, func(reader *pgconn.PgConn) error {
+		rows, err := query(ctx, reader, statement(&all, columns, chunk)+" ORDER BY "+greatest+" DESC NULLS LAST LIMIT 1")
+		if err != nil {
+			return err
+		}
+		if len(rows) == 0 {
+			return fault.New(fault.TooLarge, "a row of %d bytes is too large for the agent's memory", size).Fix("Raise `limits.memory` in agent.yaml.")
+		}
+		return into.TooLarge(int(source.Int(rows[0][0])), rows[0][1:], size)
+	})
+}
+
+// rowDecoder takes the messages of a binary COPY. The server sends each row as one message.
+type rowDecoder struct {
+	selection      *source.Selection
+	formats        []wireFormat
+	into           *batch.Builder
+	started, ended bool
+	count          int64
+	err            error
+}
+
+var (
+	copyHeader   = []byte("PGCOPY\n\377\r\n\x00" + "\x00\x00\x00\x00" + "\x00\x00\x00\x00") // no flags, no extension
+	errMalformed = errors.New("PostgreSQL sent COPY data that is not in the binary format")
+)
+
+func (d *rowDecoder) Write(message []byte) (int, error) {
+	d.err = d.decode(message)
+	return len(message), d.err
+}
+
+func (d *rowDecoder) decode(message []byte) error {
+	if !d.started {
+		if message, d.started = bytes.CutPrefix(message, copyHeader); !d.started {
+			return errMalformed
+		}
+	}
+	for len(message) >= 2 {
+		fields := int(int16(binary.BigEndian.Uint16(message)))
+		if d.ended = fields == -1; d.ended {
+			return nil
+		}
+		if fields != len(d.formats) {
+			return errMalformed
+		}
+		rest, size, err := d.row(message[2:])
+		if err != nil {
+			return err
+		}
+		d.count++
+		if err := d.into.EndRow(size); err != nil {
+			return err
+		}
+		message = rest
+	}
+	return nil
+}
+
+func (d *rowDecoder) row(data []byte) (rest []byte, size int, err error) {
+	columns := d.into.Columns[:len(d.formats)]
+	for i, format := range d.formats {
+		if len(data) < 4 {
+			return nil, 0, errMalformed
+		}
+		length := int(int32(binary.BigEndian.Uint32(data)))
+		column := &columns[i]
+		if data = data[4:]; length < 0 {
+			column.AppendNull()
+			continue
+		}
+		if length > len(data) {
+			return nil, 0, errMalformed
+		}
+		value := data[:length]
+		data, size = data[length:], size+length
+		switch format {
+		case asConverted:
+			err = d.selection.Columns[i].AppendText(d.into, i, value)
+		case asArray:
+			size += 2 * length // small elements grow in a column
+			err = appendArray(column, d.selection.Columns[i].Detail.(*columnType).element.format, value)
+		default:
+			err = appendValue(column, format, value)
+		}
+		if err != nil {
+			if err = d.into.Note(i, err); err != nil {
+				return nil, 0, err
+			}
+		}
+	}
+	return data, size, nil
+}

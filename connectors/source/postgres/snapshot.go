@@ -1,0 +1,218 @@
+package postgres
+
+import (
+	"context"
+	"fmt"
+	"strconv"
+	"strings"
+	"sync"
+
+	"github.com/jackc/pgx/v5/pgconn"
+
+	"outflow/connectors/source"
+	"outflow/internal/fault"
+)
+
+// snapshot has a leader, which holds the locks and the exported snapshot and reads the catalog,
+// and readers, which import the snapshot as they are needed.
+type snapshot struct {
+	*source.Life
+	database *database
+	id       string
+	refused  map[source.Relation]error
+
+	leaderMu sync.Mutex
+	leader   *pgconn.PgConn
+	types    map[typeKey]*columnType
+
+	slots     chan struct{}
+	readersMu sync.Mutex
+	readers   map[*pgconn.PgConn]bool // true while in use
+}
+
+func (d *database) Snapshot(ctx context.Context, relations []source.Relation, readers int) (source.Snapshot, error) {
+	leader, err := d.control(ctx)
+	if err != nil {
+		return nil, err
+	}
+	s := &snapshot{
+		database: d, leader: leader, refused: map[source.Relation]error{}, types: map[typeKey]*columnType{},
+		slots: make(chan struct{}, readers), readers: map[*pgconn.PgConn]bool{},
+	}
+	if err := s.export(ctx, relations); err != nil {
+		hangUp(leader)
+		return nil, err
+	}
+	s.Life = source.NewLife(ctx)
+	s.Watch(s.inTheWay, s.release)
+	return s, nil
+}
+
+// export locks first: to an older snapshot, a table that was truncated or rewritten looks empty.
+func (s *snapshot) export(ctx context.Context, relations []source.Relation) error {
+	for _, relation := range relations {
+		if err := exec(ctx, s.leader, "SAVEPOINT open"); err != nil {
+			return err
+		}
+		undo := ""
+		if s.refused[relation] = lock(ctx, s.leader, relation); s.refused[relation] != nil {
+			undo = "ROLLBACK TO open;"
+		}
+		if err := exec(ctx, s.leader, undo+"RELEASE open"); err != nil {
+			return err
+		}
+	}
+	rows, err := query(ctx, s.leader, "SELECT pg_export_snapshot()")
+	if err == nil {
+		s.id = rows[0][0]
+	}
+	return err
+}
+
+// lock plans a read of the relation. Unlike LOCK TABLE, that works for queries and materialised
+// views, and with privileges on some columns only.
+func lock(ctx context.Context, conn *pgconn.PgConn, relation source.Relation) error {
+	if relation.Query != "" {
+		// A query that parses on its own cannot close the parentheses that it will be put in.
+		if _, err := conn.Prepare(ctx, "", relation.Statement(), nil); err != nil {
+			return classify(err)
+		}
+	}
+	_, err := query(ctx, conn, "SELECT FROM "+relation.From(quote)+" LIMIT 0")
+	return err
+}
+
+// withLeader runs use on the leader. A broken leader ends the snapshot, since its locks are gone.
+func (s *snapshot) withLeader(use func(context.Context, *pgconn.PgConn) error) error {
+	s.leaderMu.Lock()
+	defer s.leaderMu.Unlock()
+	if err := s.Err(); err != nil {
+		return err
+	}
+	err := use(s.Context(), s.leader)
+	if err != nil && (s.leader.IsClosed() || s.leader.TxStatus() != 'T') {
+		s.End(fault.New(fault.Transient, "the snapshot was lost: %w", err))
+	}
+	return s.Explain(err)
+}
+
+func (s *snapshot) ask(sql string, args ...string) (rows [][]string, err error) {
+	err = s.withLeader(func(ctx context.Context, leader *pgconn.PgConn) error {
+		rows, err = query(ctx, leader, sql, args...)
+		return err
+	})
+	return rows, err
+}
+
+func (s *snapshot) inTheWay() (bool, error) {
+	pids := []string{strconv.Itoa(int(s.leader.PID()))}
+	s.readersMu.Lock()
+	for reader := range s.readers {
+		pids = append(pids, strconv.Itoa(int(reader.PID())))
+	}
+	s.readersMu.Unlock()
+	rows, err := s.ask(`SELECT FROM pg_locks WHERE NOT granted AND locktype = 'relation'
+		AND pg_blocking_pids(pid) && ($1::int[] || pg_backend_pid())`, "{"+strings.Join(pids, ",")+"}")
+	return len(rows) > 0, err
+}
+
+func (s *snapshot) release() {
+	s.readersMu.Lock()
+	for reader, inUse := range s.readers {
+		if inUse {
+			interrupt(reader)
+		} else {
+			hangUp(reader)
+		}
+	}
+	clear(s.readers)
+	s.readersMu.Unlock()
+
+	s.leaderMu.Lock()
+	defer s.leaderMu.Unlock()
+	hangUp(s.leader)
+}
+
+// withReader runs use on a connection inside the snapshot, and drops the connection if use fails.
+func (s *snapshot) withReader(ctx context.Context, use func(*pgconn.PgConn) error) error {
+	select {
+	case s.slots <- struct{}{}:
+		defer func() { <-s.slots }()
+	case <-ctx.Done():
+		return context.Cause(ctx)
+	}
+	reader, err := s.takeReader(ctx)
+	if err != nil {
+		// The server's complaint about an unknown snapshot is better told as the leader's loss.
+		_, _ = s.ask("SELECT")
+		return s.Explain(err)
+	}
+	err = use(reader)
+
+	s.readersMu.Lock()
+	defer s.readersMu.Unlock()
+	if s.readers[reader] = false; err != nil || s.Err() != nil {
+		delete(s.readers, reader)
+		hangUp(reader)
+	}
+	return s.Explain(err)
+}
+
+func (s *snapshot) takeReader(ctx context.Context) (*pgconn.PgConn, error) {
+	s.readersMu.Lock()
+	for reader, inUse := range s.readers {
+		if !inUse {
+			s.readers[reader] = true
+			s.readersMu.Unlock()
+			return reader, nil
+		}
+	}
+	s.readersMu.Unlock()
+
+	reader, err := s.database.begin(ctx, "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY; SET TRANSACTION SNAPSHOT "+literal(s.id))
+	if err != nil {
+		return nil, err
+	}
+	s.readersMu.Lock()
+	defer s.readersMu.Unlock()
+	if err := s.Err(); err != nil {
+		hangUp(reader)
+		return nil, err
+	}
+	s.readers[reader] = true
+	return reader, nil
+}
+
+// Plan splits a table by ranges of pages. A range applies to every partition or child at once, so the
+// table is always read through its own name, privileges and policies.
+func (s *snapshot) Plan(selection *source.Selection, _ []byte) (source.Plan, error) {
+	plan := source.Plan{Chunks: source.ChunksBetween(nil)}
+	if selection.Query != "" || selection.Limit > 0 {
+		return plan, nil
+	}
+	// Before version 14 each range would scan the whole table; foreign tables and other storage have no pages.
+	rows, err := s.ask(`
+		WITH RECURSIVE family(oid) AS (
+			SELECT $1::regclass::oid UNION SELECT inhrelid FROM pg_inherits JOIN family ON inhparent = family.oid)
+		SELECT sum(greatest(reltuples, 0))::bigint, sum(size)::bigint, max(size) / current_setting('block_size')::int,
+			bool_and(relkind = 'p' OR relkind IN ('r', 'm') AND relam = 2) AND current_setting('server_version_num')::int >= 140000
+		FROM family, LATERAL (SELECT *, pg_relation_size(oid) AS size FROM pg_class WHERE oid = family.oid) c`, selection.From(quote))
+	if err != nil {
+		return plan, err
+	}
+	plan.Rows = source.Int(rows[0][0])
+	if size, pages, splittable := source.Int(rows[0][1]), source.Int(rows[0][2]), rows[0][3] == "t"; splittable {
+		count := min(int64(source.ChunkCount(size, cap(s.slots))), pages)
+		var bounds []any
+		for i := int64(1); i < count; i++ {
+			bounds = append(bounds, fmt.Sprintf("'(%d,0)'", pages*i/count))
+		}
+		plan.Chunks = source.ChunksBetween(bounds)
+	}
+	return plan, nil
+}
+
+// literal quotes a value for COPY and SET, which take no parameters.
+func literal(value string) string {
+	return "E'" + strings.NewReplacer(`\`, `\\`, `'`, `''`).Replace(value) + "'"
+}

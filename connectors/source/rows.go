@@ -1,0 +1,172 @@
+package source
+
+import (
+	"context"
+	"database/sql/driver"
+	"errors"
+	"fmt"
+	"io"
+	"strconv"
+
+	"outflow/protocol/batch"
+)
+
+// SizeGuard keeps a server from sending a value that is too large, for drivers that would take any size.
+type SizeGuard struct {
+	Limit int
+	cases string
+}
+
+// Wrap returns the expression for selected column i, given the expression for its length in bytes.
+func (g *SizeGuard) Wrap(i int, value, length string) string {
+	g.cases += fmt.Sprintf(" WHEN %[1]s > %[2]d THEN %[1]s * %[3]d + %[4]d", length, g.Limit, batch.MaxColumns, i)
+	return fmt.Sprintf("CASE WHEN %s > %d THEN NULL ELSE %s END", length, g.Limit, value)
+}
+
+// Complete adds a last column that tells ReadRows which value was held back, and its size.
+func (g *SizeGuard) Complete(columns []string) []string {
+	if g.cases == "" {
+		return columns
+	}
+	return append(columns, "CASE"+g.cases+" END")
+}
+
+// ReadRows adds a database/sql driver's rows to the builder. It passes the driver's errors through classify.
+func ReadRows(rows driver.Rows, selection *Selection, into *batch.Builder, classify func(error) error) error {
+	values := make([]driver.Value, len(rows.Columns()))
+	guarded := len(values) > len(selection.Columns)
+	var text []byte
+	for {
+		if err := rows.Next(values); err == io.EOF { //nolint:errorlint // only the driver's own io.EOF is the end of the rows
+			return nil
+		} else if err != nil {
+			return classify(err)
+		}
+		size := 0
+		for i := range selection.Columns {
+			selected, column := &selection.Columns[i], &into.Columns[i]
+			var raw []byte
+			switch value := values[i].(type) {
+			case nil:
+				column.AppendNull()
+				continue
+			case int64:
+				if bits := column.Type.Bits(); bits > 0 && value<<(64-bits)>>(64-bits) == value {
+					column.AppendNumber(value)
+					continue
+				}
+				text = strconv.AppendInt(text[:0], value, 10)
+				raw = text
+			case float64:
+				if column.Type.Kind == batch.Float64 {
+					column.AppendFloat64(value)
+					continue
+				}
+				text = appendFloat(text[:0], value, 64)
+				raw = text
+			case float32:
+				if column.Type.Kind == batch.Float32 {
+					column.AppendFloat32(value)
+					continue
+				}
+				text = appendFloat(text[:0], float64(value), 32)
+				raw = text
+			case []byte:
+				raw = value
+			case string:
+				text = append(text[:0], value...)
+				raw = text
+			default:
+				return fmt.Errorf("column %s: the driver returned an unexpected %T", selected.Name, value)
+			}
+			size += len(raw)
+			if err := selected.AppendText(into, i, raw); err != nil {
+				return err
+			}
+		}
+		if guarded && values[len(values)-1] != nil {
+			held, err := strconv.Atoi(Text(values[len(values)-1]))
+			if err != nil {
+				return err
+			}
+			return into.RefuseValue(held%batch.MaxColumns, held/batch.MaxColumns)
+		}
+		if err := into.EndRow(size); err != nil {
+			return err
+		}
+	}
+}
+
+// appendFloat writes the shortest text that reads back as v, with an exponent only for extreme values.
+func appendFloat(text []byte, v float64, bits int) []byte {
+	if magnitude := max(v, -v); magnitude >= 1e-4 && magnitude < 1e15 {
+		return strconv.AppendFloat(text, v, 'f', -1, bits)
+	}
+	return strconv.AppendFloat(text, v, 'g', -1, bits)
+}
+
+// Text returns a driver's value as text, and "" for NULL.
+func Text(value driver.Value) string {
+	switch value := value.(type) {
+	case nil:
+		return ""
+	case []byte:
+		return string(value)
+	}
+	return fmt.Sprint(value)
+}
+
+// Query runs a prepared statement on a driver's connection, and gives its rows to use.
+// If use fails, abandon is called before the rows are closed, since closing may read all that remain.
+func Query(ctx context.Context, conn driver.Conn, sql string, args []any, use func(driver.Rows) error, abandon func()) error {
+	statement, err := conn.(driver.ConnPrepareContext).PrepareContext(ctx, sql)
+	if err != nil {
+		return err
+	}
+	defer statement.Close()
+	named := make([]driver.NamedValue, len(args))
+	for i, arg := range args {
+		named[i] = driver.NamedValue{Ordinal: i + 1, Value: arg}
+	}
+	rows, err := statement.(driver.StmtQueryContext).QueryContext(ctx, named)
+	if err != nil {
+		return err
+	}
+	if err := use(rows); err != nil {
+		abandon()
+		_ = rows.Close() // the first error is the cause
+		return err
+	}
+	return rows.Close()
+}
+
+// QueryTexts returns all rows of a small result as text.
+func QueryTexts(ctx context.Context, conn driver.Conn, sql string, args ...any) (result [][]string, err error) {
+	err = Query(ctx, conn, sql, args, func(rows driver.Rows) error {
+		result, err = AllTexts(rows)
+		return err
+	}, func() {})
+	return result, err
+}
+
+// AllTexts reads the rows to their end.
+func AllTexts(rows driver.Rows) (result [][]string, err error) {
+	values := make([]driver.Value, len(rows.Columns()))
+	for err = rows.Next(values); err == nil; err = rows.Next(values) {
+		row := make([]string, len(values))
+		for i, value := range values {
+			row[i] = Text(value)
+		}
+		result = append(result, row)
+	}
+	if errors.Is(err, io.EOF) {
+		return result, nil
+	}
+	return nil, err
+}
+
+// Int reads a number from the catalog, where a missing one counts as 0.
+func Int(text string) int64 {
+	n, _ := strconv.ParseInt(text, 10, 64)
+	return n
+}
