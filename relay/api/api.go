@@ -1,0 +1,136 @@
+// Package api serves the REST API, and its description at /openapi.json.
+package api
+
+import (
+	"context"
+	"net/http"
+	"reflect"
+	"strings"
+	"time"
+
+	"github.com/danielgtaylor/huma/v2"
+	"github.com/danielgtaylor/huma/v2/adapters/humago"
+
+	"outflow/internal/version"
+	"outflow/internal/yamlfile"
+	"outflow/protocol/api"
+	"outflow/protocol/spec"
+	"outflow/relay/service"
+)
+
+// New returns the API's handler. Every operation needs a token; the description holds nothing private.
+func New(s *service.Service) http.Handler {
+	config := huma.DefaultConfig("Outflow", version.Version)
+	config.DocsPath, config.SchemasPath, config.CreateHooks = "", "", nil // the docs page would load scripts from elsewhere
+	config.Components.SecuritySchemes = map[string]*huma.SecurityScheme{"token": {Type: "http", Scheme: "bearer"}}
+	config.Security = []map[string][]string{{"token": {}}}
+	config.Components.Schemas.RegisterTypeAlias(reflect.TypeFor[spec.Values](), reflect.TypeFor[anyValue]())
+
+	mux := http.NewServeMux()
+	routes := humago.New(mux, config)
+	routes.UseMiddleware(func(ctx huma.Context, next func(huma.Context)) {
+		_, token, _ := strings.Cut(ctx.Header("Authorization"), " ")
+		err := s.Store.CheckAPIToken(ctx.Context(), token)
+		if err == nil {
+			next(ctx)
+			return
+		}
+		status := api.HTTPStatus(err)
+		if status == http.StatusForbidden {
+			status = http.StatusUnauthorized
+			ctx.SetHeader("WWW-Authenticate", "Bearer")
+		}
+		_ = huma.WriteErr(routes, ctx, status, err.Error()) // the client has gone
+	})
+	addAgents(routes, s)
+	addRuns(routes, s)
+	return mux
+}
+
+// anyValue describes spec.Values, which checks itself.
+type anyValue struct{}
+
+func (anyValue) Schema(huma.Registry) *huma.Schema {
+	return &huma.Schema{Description: "A string, a number, a boolean, or a list of them."}
+}
+
+type body[T any] struct{ Body T }
+
+func route[In, Out any](routes huma.API, id, pattern, summary string, handle func(context.Context, *In) (Out, error)) {
+	method, path, _ := strings.Cut(pattern, " ")
+	operation := huma.Operation{OperationID: id, Method: method, Path: path, Summary: summary, MaxBodyBytes: yamlfile.MaxSize}
+	huma.Register(routes, operation, func(ctx context.Context, in *In) (*body[Out], error) {
+		out, err := handle(ctx, in)
+		if err != nil {
+			return nil, huma.NewError(api.HTTPStatus(err), err.Error())
+		}
+		return &body[Out]{out}, nil
+	})
+}
+
+func addAgents(routes huma.API, s *service.Service) {
+	route(routes, "list-agents", "GET /v1/agents", "List the enrolled machines",
+		func(ctx context.Context, _ *struct{}) ([]api.Agent, error) { return s.Store.Agents(ctx) })
+
+	route(routes, "create-join-token", "POST /v1/agents/{agent}/tokens", "Make a one-time join token",
+		func(ctx context.Context, in *struct {
+			Agent   string `path:"agent"`
+			Seconds int32  `query:"seconds" default:"3600" doc:"How long the token lasts."`
+		}) (api.JoinToken, error) {
+			return s.JoinToken(ctx, in.Agent, time.Duration(in.Seconds)*time.Second)
+		})
+
+	route(routes, "revoke-agent", "POST /v1/agents/{agent}/revoke", "Shut an agent out, and fail its open runs",
+		func(ctx context.Context, in *struct {
+			Agent string `path:"agent"`
+		}) (api.Revocation, error) {
+			return api.Revocation{Agent: in.Agent, Status: "revoked"}, s.Revoke(ctx, in.Agent)
+		})
+
+	route(routes, "list-tables", "GET /v1/agents/{agent}/connections/{connection}/tables", "List the tables that a connection offers",
+		func(ctx context.Context, in *struct {
+			Agent      string `path:"agent"`
+			Connection string `path:"connection"`
+			Pattern    string `query:"pattern"`
+		}) ([]api.SourceTable, error) {
+			return s.Tables(ctx, spec.Tables{From: spec.From{Agent: in.Agent, Connection: in.Connection}, Pattern: in.Pattern})
+		})
+
+	route(routes, "preview-table", "GET /v1/agents/{agent}/connections/{connection}/preview", "Show a table's columns and first rows",
+		func(ctx context.Context, in *struct {
+			Agent      string `path:"agent"`
+			Connection string `path:"connection"`
+			Table      string `query:"table" required:"true"`
+			Rows       int    `query:"rows" default:"10"`
+		}) (api.Preview, error) {
+			return s.Preview(ctx, spec.Preview{From: spec.From{Agent: in.Agent, Connection: in.Connection}, Table: in.Table, Rows: in.Rows})
+		})
+}
+
+func addRuns(routes huma.API, s *service.Service) {
+	route(routes, "create-run", "POST /v1/runs", "Start a copy",
+		func(ctx context.Context, in *body[spec.Copy]) (api.Run, error) { return s.Submit(ctx, &in.Body) })
+
+	route(routes, "list-runs", "GET /v1/runs", "List runs, newest first",
+		func(ctx context.Context, in *struct {
+			Limit  int    `query:"limit" default:"20" minimum:"1" maximum:"1000"`
+			Before string `query:"before" doc:"The last run of the page before."`
+		}) ([]api.Run, error) {
+			return s.Store.Runs(ctx, in.Before, in.Limit)
+		})
+
+	route(routes, "get-run", "GET /v1/runs/{id}", "Show a run",
+		func(ctx context.Context, in *struct {
+			ID   string `path:"id"`
+			Wait int    `query:"wait_ms" minimum:"0" maximum:"60000" doc:"How long to wait for the run to end before answering."`
+		}) (api.Run, error) {
+			return s.Store.Run(ctx, in.ID, time.Duration(in.Wait)*time.Millisecond)
+		})
+
+	route(routes, "cancel-run", "POST /v1/runs/{id}/cancel", "Cancel a run; tables that are committed stand",
+		func(ctx context.Context, in *struct {
+			ID string `path:"id"`
+		}) (api.Run, error) {
+			return s.Cancel(ctx, in.ID)
+		})
+}

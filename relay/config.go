@@ -1,0 +1,61 @@
+package relay
+
+import (
+	"cmp"
+	"errors"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"time"
+
+	"outflow/internal/atomicfile"
+	"outflow/internal/bytesize"
+	"outflow/internal/fault"
+	"outflow/internal/memlimit"
+	"outflow/internal/yamlfile"
+	"outflow/relay/destination"
+)
+
+// config is relay.yaml.
+type config struct {
+	Destinations map[string]destination.Config `json:"destinations"`
+	Limits       struct {
+		Memory string `json:"memory"`
+	} `json:"limits"`
+	CertificateLifetime string `json:"certificate_lifetime"`
+
+	memory              int64
+	certificateLifetime time.Duration
+}
+
+const firstConfig = `# The relay reads this file when it starts.
+destinations:
+  lake: {url: "file://lake"}   # relative to this folder; file:///data/lake is absolute
+`
+
+func loadConfig(dir string) (*config, error) {
+	path := filepath.Join(dir, "relay.yaml")
+	data, err := os.ReadFile(path)
+	if errors.Is(err, fs.ErrNotExist) {
+		data = []byte(firstConfig)
+		err = atomicfile.WritePrivate(path, data)
+	}
+	if err != nil {
+		return nil, err
+	}
+	c := new(config)
+	if err := yamlfile.Decode(path, data, c); err != nil {
+		return nil, err
+	}
+	if _, named := c.Destinations["lake"]; !named {
+		if c.Destinations == nil {
+			c.Destinations = map[string]destination.Config{}
+		}
+		c.Destinations["lake"] = destination.Config{URL: "file://lake"}
+	}
+	if c.certificateLifetime, err = time.ParseDuration(cmp.Or(c.CertificateLifetime, "168h")); err != nil || c.certificateLifetime < 3*time.Second {
+		return nil, fault.New(fault.Invalid, "%s: certificate_lifetime %q is not usable", path, c.CertificateLifetime).Fix("Write it like 168h.")
+	}
+	c.memory, err = bytesize.Parse(path+": limits.memory", c.Limits.Memory, memlimit.Default, memlimit.Least)
+	return c, err
+}

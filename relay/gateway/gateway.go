@@ -1,0 +1,204 @@
+// Package gateway is the relay's end of the conversation with agents: it finds out who calls,
+// and turns the messages into calls on runs and commits.
+package gateway
+
+import (
+	"context"
+	"crypto/tls"
+	"crypto/x509"
+	"log/slog"
+	"strconv"
+	"sync"
+	"time"
+
+	"google.golang.org/grpc"
+	"google.golang.org/grpc/credentials"
+	"google.golang.org/grpc/metadata"
+	"google.golang.org/grpc/peer"
+
+	"outflow/certs/authority"
+	"outflow/certs/trust"
+	"outflow/internal/fault"
+	"outflow/protocol/transport"
+	"outflow/protocol/wire"
+	"outflow/relay/run"
+	"outflow/relay/state"
+)
+
+// Gateway serves agents.
+type Gateway struct {
+	wire.UnimplementedRelayServer
+	Runs                *run.Runs
+	Authority           *authority.Authority
+	CertificateLifetime time.Duration
+	Log                 *slog.Logger
+
+	mu    sync.Mutex
+	calls map[*caller]bool
+}
+
+// caller is the agent behind one call.
+type caller struct {
+	state.Node
+	certificate *x509.Certificate
+	cancel      context.CancelCauseFunc
+	pulling     state.Slot // guarded by Gateway.mu
+}
+
+type callerKey struct{}
+
+func callerOf(ctx context.Context) *caller { return ctx.Value(callerKey{}).(*caller) }
+
+// NewServer returns the gRPC server, certified for the given host.
+func (g *Gateway) NewServer(host string) *grpc.Server {
+	config := g.Authority.ServerTLS(host)
+	config.ClientAuth = tls.RequestClientCert
+	server := transport.NewServer(config, grpc.UnaryInterceptor(g.unary), grpc.StreamInterceptor(g.stream))
+	wire.RegisterRelayServer(server, g)
+	return server
+}
+
+func (g *Gateway) unary(ctx context.Context, request any, info *grpc.UnaryServerInfo, handler grpc.UnaryHandler) (reply any, err error) {
+	err = g.serve(ctx, info.FullMethod, func(ctx context.Context) error {
+		reply, err = handler(ctx, request)
+		return err
+	})
+	return reply, err
+}
+
+type callerStream struct {
+	grpc.ServerStream
+	ctx context.Context
+}
+
+func (s callerStream) Context() context.Context { return s.ctx }
+
+// stream returns as soon as the call is cut off, although the handler may be waiting for a frame;
+// the stream's end then releases it.
+func (g *Gateway) stream(server any, stream grpc.ServerStream, info *grpc.StreamServerInfo, handler grpc.StreamHandler) error {
+	return g.serve(stream.Context(), info.FullMethod, func(ctx context.Context) error {
+		done := make(chan error, 1)
+		go func() { done <- handler(server, callerStream{stream, ctx}) }()
+		select {
+		case err := <-done:
+			return err
+		case <-ctx.Done():
+			return ctx.Err()
+		}
+	})
+}
+
+func (g *Gateway) serve(ctx context.Context, method string, handle func(context.Context) error) error {
+	if err := checkVersion(ctx); err != nil {
+		return wire.ToStatus(err)
+	}
+	if method == wire.Relay_Enrol_FullMethodName {
+		return wire.ToStatus(handle(ctx))
+	}
+	who, err := g.identify(ctx)
+	if err != nil {
+		return wire.ToStatus(err)
+	}
+	// The call is listed before the state is asked, so that a revocation cannot fall between the two.
+	ctx, who.cancel = context.WithCancelCause(context.WithValue(ctx, callerKey{}, who))
+	defer g.track(who)()
+	if err = g.Runs.Store.CheckNode(ctx, who.Node, string(trust.FingerprintOf(who.certificate))); err == nil {
+		err = handle(ctx)
+	}
+	if err != nil && ctx.Err() != nil {
+		err = context.Cause(ctx)
+	}
+	return wire.ToStatus(err)
+}
+
+func checkVersion(ctx context.Context) error {
+	version, _ := strconv.Atoi(append(metadata.ValueFromIncomingContext(ctx, wire.VersionHeader), "")[0])
+	older := "agent"
+	switch {
+	case version > wire.Version:
+		older = "relay"
+	case version >= wire.OldestVersion:
+		return nil
+	}
+	return fault.New(fault.Denied, "the agent speaks protocol version %d, and the relay %d to %d", version, wire.OldestVersion, wire.Version).Fix("Upgrade the %s.", older)
+}
+
+func (g *Gateway) identify(ctx context.Context) (*caller, error) {
+	if remote, ok := peer.FromContext(ctx); ok {
+		if info, ok := remote.AuthInfo.(credentials.TLSInfo); ok && len(info.State.PeerCertificates) > 0 {
+			certificate := info.State.PeerCertificates[0]
+			subject, err := g.Authority.Identify(certificate)
+			return &caller{Node: state.Node{Agent: subject.Agent, ID: subject.Node}, certificate: certificate}, err
+		}
+	}
+	return nil, fault.New(fault.Denied, "the call came without a client certificate").Fix("Enrol the agent first.")
+}
+
+func (g *Gateway) track(who *caller) (untrack func()) {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	if g.calls == nil {
+		g.calls = map[*caller]bool{}
+	}
+	g.calls[who] = true
+	return func() {
+		g.mu.Lock()
+		defer g.mu.Unlock()
+		delete(g.calls, who)
+		who.cancel(nil)
+	}
+}
+
+// CutOff ends every call that a revoked agent has under way.
+func (g *Gateway) CutOff(agent string) {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	for who := range g.calls {
+		if who.Agent == agent {
+			who.cancel(state.Revoked(agent))
+		}
+	}
+}
+
+// supersede ends the node's earlier pull, which may be waiting on a dead connection where it would swallow a task.
+func (g *Gateway) supersede(puller *caller, slot state.Slot) {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	for who := range g.calls {
+		if who.Node == puller.Node && who.pulling == slot {
+			who.cancel(fault.New(fault.Transient, "another process is pulling work with this agent's identity"))
+		}
+	}
+	puller.pulling = slot
+}
+
+// Enrol implements wire.RelayServer.
+func (g *Gateway) Enrol(ctx context.Context, request *wire.EnrolRequest) (*wire.Certificate, error) {
+	signing, err := x509.ParseCertificateRequest(request.GetSigningRequest())
+	if err == nil {
+		err = signing.CheckSignature()
+	}
+	if err != nil {
+		return nil, fault.New(fault.Invalid, "the signing request is not valid: %w", err)
+	}
+	node, err := g.Runs.Store.Enrol(ctx, request.GetSecret(), string(trust.FingerprintOfKey(signing.RawSubjectPublicKeyInfo)))
+	if err != nil {
+		return nil, err
+	}
+	g.Log.Info("agent enrolled", "agent", node.Agent, "node", node.ID)
+	return g.certify(ctx, node, signing.PublicKey)
+}
+
+// Renew implements wire.RelayServer.
+func (g *Gateway) Renew(ctx context.Context, _ *wire.Empty) (*wire.Certificate, error) {
+	who := callerOf(ctx)
+	return g.certify(ctx, who.Node, who.certificate.PublicKey)
+}
+
+func (g *Gateway) certify(ctx context.Context, node state.Node, key any) (*wire.Certificate, error) {
+	certificate, err := g.Authority.Issue(authority.Subject{Agent: node.Agent, Node: node.ID}, key, g.CertificateLifetime)
+	if err != nil {
+		return nil, err
+	}
+	return &wire.Certificate{Der: certificate.Raw}, g.Runs.Store.Certified(ctx, node, certificate.NotAfter)
+}

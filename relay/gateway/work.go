@@ -1,0 +1,175 @@
+package gateway
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"io"
+	"math"
+	"time"
+
+	"outflow/connectors/sink"
+	"outflow/internal/fault"
+	"outflow/protocol/api"
+	"outflow/protocol/spec"
+	"outflow/protocol/wire"
+	"outflow/relay/commit"
+	"outflow/relay/run"
+	"outflow/relay/state"
+)
+
+const (
+	pullPatience = 25 * time.Second
+	// maxListed bounds the lists that an agent sends about itself.
+	maxListed = 256
+)
+
+func leaseOf(ctx context.Context, lease *wire.Lease) state.Lease {
+	return state.Lease{Node: callerOf(ctx).Node, Task: wire.Clip(lease.GetTask()), Number: lease.GetNumber()}
+}
+
+func attemptOf(ctx context.Context, attempt *wire.Attempt) state.Attempt {
+	return state.Attempt{Lease: leaseOf(ctx, attempt.GetLease()), Table: int(attempt.GetTable()), Number: int(attempt.GetNumber())}
+}
+
+func clipAll(texts []string) (clipped []string) {
+	for _, text := range texts[:min(len(texts), maxListed)] {
+		clipped = append(clipped, wire.Clip(text))
+	}
+	return clipped
+}
+
+func reportOf(p *wire.Progress) func(*api.Report) {
+	seconds := func(s float64) float64 {
+		if math.IsNaN(s) || math.IsInf(s, 0) {
+			return 0 // JSON has neither
+		}
+		return s
+	}
+	return func(r *api.Report) {
+		r.RowsRead, r.RowsRejected, r.BytesSent = p.GetRowsRead(), p.GetRowsRejected(), p.GetBytesSent()
+		r.ValuesUnfit, r.ValuesCut, r.WaitingFor = p.GetValuesUnfit(), p.GetValuesCut(), wire.Clip(p.GetWaitingFor())
+		r.ListingSeconds, r.ReadingSeconds, r.SendingSeconds = seconds(p.GetListingSeconds()), seconds(p.GetReadingSeconds()), seconds(p.GetSendingSeconds())
+	}
+}
+
+// Heartbeat implements wire.RelayServer.
+func (g *Gateway) Heartbeat(ctx context.Context, request *wire.HeartbeatRequest) (*wire.HeartbeatResponse, error) {
+	var activities []state.Activity
+	for _, a := range request.GetActivities()[:min(len(request.GetActivities()), maxListed)] {
+		activity := state.Activity{Lease: leaseOf(ctx, a.GetLease()), WaitingFor: wire.Clip(a.GetWaitingFor()), Tables: map[int]func(*api.Report){}}
+		for id, progress := range a.GetTables() {
+			if len(activity.Tables) < maxListed {
+				activity.Tables[int(id)] = reportOf(progress)
+			}
+		}
+		activities = append(activities, activity)
+	}
+	about := state.About{Version: wire.Clip(request.GetVersion()), Host: wire.Clip(request.GetHost()), Connections: clipAll(request.GetConnections())}
+	ended, err := g.Runs.Store.Heartbeat(ctx, callerOf(ctx).Node, about, activities)
+	reply := new(wire.HeartbeatResponse)
+	for _, lease := range ended {
+		reply.Cancel = append(reply.Cancel, &wire.Lease{Task: lease.Task, Number: lease.Number})
+	}
+	return reply, err
+}
+
+// Pull implements wire.RelayServer.
+func (g *Gateway) Pull(ctx context.Context, request *wire.PullRequest) (*wire.PullResponse, error) {
+	slot, known := map[wire.Slot]state.Slot{wire.Slot_SLOT_COPY: state.CopySlot, wire.Slot_SLOT_LOOKUP: state.LookupSlot}[request.GetSlot()]
+	if !known {
+		return nil, fault.New(fault.Invalid, "unknown slot %s", request.GetSlot())
+	}
+	who := callerOf(ctx)
+	g.supersede(who, slot)
+	task, err := g.Runs.Take(ctx, who.Node, slot, clipAll(request.GetHeld()), pullPatience)
+	if task == nil {
+		return new(wire.PullResponse), err
+	}
+	return &wire.PullResponse{Lease: &wire.Lease{Task: task.Lease.Task, Number: task.Lease.Number}, Task: []byte(task.Request)}, nil
+}
+
+// Declare implements wire.RelayServer.
+func (g *Gateway) Declare(ctx context.Context, request *wire.DeclareRequest) (*wire.DeclareResponse, error) {
+	declared := make([]run.Declared, len(request.GetTables()))
+	for i, table := range request.GetTables() {
+		declared[i] = run.Declared{Entry: int(table.GetEntry()), Name: spec.Name{Schema: table.GetSchema(), Table: table.GetName()}}
+	}
+	pending, deferred, err := g.Runs.Declare(ctx, leaseOf(ctx, request.GetLease()), declared)
+	reply := &wire.DeclareResponse{Deferred: deferred}
+	for _, table := range pending {
+		reply.Pending = append(reply.Pending, &wire.Table{Id: int32(table.ID), Entry: int32(table.Entry), Schema: table.Source.Schema, Name: table.Source.Table})
+	}
+	return reply, err
+}
+
+// Plan implements wire.RelayServer.
+func (g *Gateway) Plan(ctx context.Context, request *wire.PlanRequest) (*wire.PlanResponse, error) {
+	plan := commit.Plan{Chunks: int(request.GetChunks()), EstimatedRows: request.GetEstimatedRows(), Cursor: request.GetCursor(), Notes: clipAll(request.GetNotes())}
+	if err := json.Unmarshal(request.GetSchema(), &plan.Schema); err != nil {
+		return nil, fault.New(fault.Invalid, "the plan's schema is not valid: %w", err)
+	}
+	planned, err := g.Runs.Committer.Plan(ctx, attemptOf(ctx, request.GetAttempt()), plan)
+	if err != nil {
+		return nil, err
+	}
+	schema, err := json.Marshal(planned.Schema)
+	return &wire.PlanResponse{Schema: schema, Classic: planned.Classic, Committed: planned.Committed}, err
+}
+
+func headerOf(ctx context.Context, h *wire.PartHeader) commit.Header {
+	return commit.Header{
+		Attempt: attemptOf(ctx, h.GetAttempt()),
+		Key:     state.PartKey{Chunk: int(h.GetChunk()), Pass: int(h.GetPass()), Sequence: int(h.GetSequence())},
+		Kind:    map[wire.PartKind]sink.PartKind{wire.PartKind_PART_KIND_ROWS: sink.Rows, wire.PartKind_PART_KIND_REJECTS: sink.Rejects}[h.GetKind()],
+		Rows:    h.GetRows(), Size: h.GetSize(), FooterSize: int(h.GetFooterSize()), Checksum: h.GetChecksum(),
+	}
+}
+
+// Upload implements wire.RelayServer.
+func (g *Gateway) Upload(stream wire.Relay_UploadServer) error {
+	ctx := stream.Context()
+	frame, err := stream.Recv()
+	if err != nil {
+		return err
+	}
+	upload, err := g.Runs.Committer.Upload(ctx, headerOf(ctx, frame.GetHeader()))
+	for err == nil {
+		if err = upload.Write(frame.GetOffset(), frame.GetData()); err != nil {
+			return err
+		}
+		if frame, err = stream.Recv(); errors.Is(err, io.EOF) {
+			if err = upload.Wait(ctx); err == nil {
+				return stream.SendAndClose(new(wire.Empty))
+			}
+		}
+	}
+	return err
+}
+
+// Resume implements wire.RelayServer.
+func (g *Gateway) Resume(ctx context.Context, header *wire.PartHeader) (*wire.ResumeResponse, error) {
+	offset, durable, err := g.Runs.Committer.Resume(ctx, headerOf(ctx, header))
+	return &wire.ResumeResponse{Offset: offset, Durable: durable}, err
+}
+
+// Commit implements wire.RelayServer.
+func (g *Gateway) Commit(ctx context.Context, request *wire.CommitRequest) (*wire.Empty, error) {
+	ends := make([]commit.ChunkEnd, len(request.GetChunks()))
+	for i, end := range request.GetChunks() {
+		ends[i] = commit.ChunkEnd{Pass: int(end.GetPass()), Parts: int(end.GetParts()), Rows: end.GetRows()}
+	}
+	return new(wire.Empty), g.Runs.Committer.Commit(ctx, attemptOf(ctx, request.GetAttempt()), ends, reportOf(request.GetProgress()))
+}
+
+// FailTable implements wire.RelayServer.
+func (g *Gateway) FailTable(ctx context.Context, request *wire.FailTableRequest) (*wire.Empty, error) {
+	failure := cmp.Or(wire.Clip(request.GetFailure().GetMessage()), "the agent gave no reason")
+	return new(wire.Empty), g.Runs.Committer.Fail(ctx, leaseOf(ctx, request.GetLease()), int(request.GetTable()), failure, reportOf(request.GetProgress()))
+}
+
+// Finish implements wire.RelayServer.
+func (g *Gateway) Finish(ctx context.Context, request *wire.FinishRequest) (*wire.Empty, error) {
+	return new(wire.Empty), g.Runs.Finish(ctx, leaseOf(ctx, request.GetLease()), request.GetAnswer(), request.GetFailure().Err())
+}

@@ -1,0 +1,163 @@
+// Package relay puts a relay together in its data folder, and serves agents and the API.
+package relay
+
+import (
+	"context"
+	"crypto/tls"
+	"errors"
+	"log/slog"
+	"net"
+	"net/http"
+	"os"
+	"path/filepath"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+	"google.golang.org/grpc"
+
+	"outflow/certs/authority"
+	"outflow/certs/trust"
+	"outflow/internal/datadir"
+	"outflow/internal/fault"
+	"outflow/internal/loopback"
+	"outflow/internal/memlimit"
+	"outflow/relay/api"
+	"outflow/relay/commit"
+	"outflow/relay/destination"
+	"outflow/relay/gateway"
+	"outflow/relay/run"
+	"outflow/relay/service"
+	"outflow/relay/state"
+)
+
+// Options are what the command line says.
+type Options struct {
+	Dir string
+	// Listen is where agents are served, and Advertise the address that they are told to dial.
+	Listen, Advertise string
+	APIListen         string
+	Connectors        destination.Connectors
+	Log               *slog.Logger
+	// Ready is called once the relay is about to serve.
+	Ready func(context.Context, Running) error
+}
+
+// Running describes a relay that has started.
+type Running struct {
+	Advertise string
+	APIURL    string
+	// Authority is set if the API is served with TLS.
+	Authority trust.Fingerprint
+	Memory    int64
+	Store     *state.Store
+}
+
+// Run serves until ctx ends.
+func Run(ctx context.Context, o Options) error {
+	dir, release, err := datadir.Claim(o.Dir, "relay")
+	if err != nil {
+		return err
+	}
+	defer release()
+	config, err := loadConfig(dir)
+	if err != nil {
+		return err
+	}
+	destinations, err := destination.Open(config.Destinations, o.Connectors, dir)
+	if err != nil {
+		return err
+	}
+	issuer, err := authority.Open(filepath.Join(dir, "authority.pem"))
+	if err != nil {
+		return err
+	}
+	store, err := state.OpenSQLite(ctx, filepath.Join(dir, "state.db"))
+	if err != nil {
+		return err
+	}
+	defer store.Close()
+
+	agents, err := listen("--listen", o.Listen)
+	if err != nil {
+		return err
+	}
+	defer agents.Close()
+	clients, err := listen("--api-listen", o.APIListen)
+	if err != nil {
+		return err
+	}
+	defer clients.Close()
+	running := Running{Advertise: o.Advertise, Memory: config.memory, Store: store}
+	if running.Advertise == "" {
+		running.Advertise = reachable(agents.Addr(), hostname())
+	}
+	host, _, err := net.SplitHostPort(running.Advertise)
+	if err != nil || host == "" {
+		return fault.New(fault.Invalid, "--advertise %s is not a host and port", running.Advertise).Fix("Write it like relay.example.com:443.")
+	}
+	running.APIURL = "http://" + clients.Addr().String()
+	if !loopback.Host(clients.Addr().(*net.TCPAddr).IP.String()) {
+		running.APIURL, running.Authority = "https://"+reachable(clients.Addr(), "localhost"), issuer.Fingerprint()
+		clients = tls.NewListener(clients, issuer.ServerTLS(host))
+	}
+
+	committer := commit.New(store, destinations, (config.memory-memlimit.Overhead)/2, o.Log)
+	defer committer.Close()
+	runs := &run.Runs{Store: store, Committer: committer, Destinations: destinations, Log: o.Log}
+	gate := &gateway.Gateway{Runs: runs, Authority: issuer, CertificateLifetime: config.certificateLifetime, Log: o.Log}
+	handler := api.New(&service.Service{Runs: runs, Store: store, Advertise: running.Advertise, Authority: issuer.Fingerprint(), CutOff: gate.CutOff})
+	if err := o.Ready(ctx, running); err != nil {
+		return err
+	}
+	o.Log.Info("relay ready", "listen", agents.Addr().String(), "advertise", running.Advertise, "api", running.APIURL, "authority", issuer.Fingerprint())
+
+	group, ctx := errgroup.WithContext(ctx)
+	group.Go(func() error { return serveAgents(ctx, gate.NewServer(host), agents) })
+	group.Go(func() error { return serveClients(ctx, handler, clients, o.Log) })
+	group.Go(func() error { runs.Sweep(ctx); return nil })
+	return group.Wait()
+}
+
+func listen(flag, address string) (net.Listener, error) {
+	listener, err := net.Listen("tcp", address)
+	if err != nil {
+		return nil, fault.New(fault.Failed, "%w", err).Fix("Choose another address with %s; a port below 1024 needs privileges.", flag)
+	}
+	return listener, nil
+}
+
+// reachable returns a listener's address, with the given host if it listens on all.
+func reachable(address net.Addr, host string) string {
+	if _, port, _ := net.SplitHostPort(address.String()); address.(*net.TCPAddr).IP.IsUnspecified() {
+		return net.JoinHostPort(host, port)
+	}
+	return address.String()
+}
+
+func hostname() string {
+	name, _ := os.Hostname() // an empty name is refused as an address
+	return name
+}
+
+// serveAgents does not drain: agents repeat whatever was cut off, and commits under way run to their end.
+func serveAgents(ctx context.Context, server *grpc.Server, listener net.Listener) error {
+	stop := context.AfterFunc(ctx, server.Stop)
+	defer stop()
+	defer server.Stop()
+	if err := server.Serve(listener); !errors.Is(err, grpc.ErrServerStopped) {
+		return err
+	}
+	return nil
+}
+
+func serveClients(ctx context.Context, handler http.Handler, listener net.Listener, log *slog.Logger) error {
+	server := &http.Server{
+		Handler: handler, ReadHeaderTimeout: 10 * time.Second, IdleTimeout: 2 * time.Minute,
+		ErrorLog: slog.NewLogLogger(log.Handler(), slog.LevelDebug),
+	}
+	defer context.AfterFunc(ctx, func() { _ = server.Close() })()
+	if err := server.Serve(listener); !errors.Is(err, http.ErrServerClosed) {
+		return err
+	}
+	return nil
+}

@@ -1,0 +1,108 @@
+// Package service is what users can ask of a relay, apart from how they ask.
+package service
+
+import (
+	"context"
+	"crypto/rand"
+	"encoding/json"
+	"errors"
+	"time"
+
+	"outflow/certs/trust"
+	"outflow/internal/fault"
+	"outflow/protocol/api"
+	"outflow/protocol/spec"
+	"outflow/relay/run"
+	"outflow/relay/state"
+)
+
+const (
+	maxTokenLifetime = 7 * 24 * time.Hour
+	// reservedAgent is the name kept for an agent inside the relay.
+	reservedAgent = "relay"
+)
+
+// Service is safe for concurrent use.
+type Service struct {
+	Runs      *run.Runs
+	Store     *state.Store
+	Advertise string
+	Authority trust.Fingerprint
+	// CutOff ends the calls that an agent has under way.
+	CutOff func(agent string)
+}
+
+// JoinToken makes a token with which one machine can enrol as the agent.
+func (s *Service) JoinToken(ctx context.Context, agent string, lifetime time.Duration) (api.JoinToken, error) {
+	if err := spec.CheckIdentifier("agent", agent); err != nil {
+		return api.JoinToken{}, err
+	}
+	if agent == reservedAgent {
+		return api.JoinToken{}, fault.New(fault.Invalid, "the agent name %s is reserved", agent).Fix("Choose another.")
+	}
+	if lifetime <= 0 || lifetime > maxTokenLifetime {
+		return api.JoinToken{}, fault.New(fault.Invalid, "a join token cannot last %s", lifetime).Fix("Choose at most %s.", maxTokenLifetime)
+	}
+	token := trust.JoinToken{Address: s.Advertise, Authority: s.Authority, Secret: make([]byte, trust.SecretSize)}
+	rand.Read(token.Secret)
+	expires := time.Now().Add(lifetime).UTC()
+	return api.JoinToken{Token: token.Encode(), ExpiresAt: expires}, s.Store.AddJoinToken(ctx, agent, token.Secret, expires)
+}
+
+// Revoke shuts an agent out at once, and fails its open runs.
+func (s *Service) Revoke(ctx context.Context, agent string) error {
+	tasks, err := s.Store.Revoke(ctx, agent)
+	if err != nil {
+		return err
+	}
+	s.CutOff(agent)
+	s.Runs.Log.Info("agent revoked", "agent", agent)
+	for _, id := range tasks {
+		err = errors.Join(err, s.Runs.Stop(context.WithoutCancel(ctx), id, api.Failed, state.Revoked(agent)))
+	}
+	return err
+}
+
+// Submit stores a request and returns its run.
+func (s *Service) Submit(ctx context.Context, request *spec.Copy) (api.Run, error) {
+	id, err := s.Runs.Submit(ctx, request)
+	if err != nil {
+		return api.Run{}, err
+	}
+	return s.Store.Run(ctx, id, 0)
+}
+
+// Cancel stops a run and returns it. One that has ended stays as it is.
+func (s *Service) Cancel(ctx context.Context, id string) (api.Run, error) {
+	if current, err := s.Store.Run(ctx, id, 0); err != nil || current.Status.Ended() {
+		return current, err
+	}
+	if err := s.Runs.Stop(ctx, id, api.Cancelled, nil); err != nil {
+		return api.Run{}, err
+	}
+	return s.Store.Run(ctx, id, 0)
+}
+
+// Tables asks an agent what a connection offers.
+func (s *Service) Tables(ctx context.Context, request spec.Tables) ([]api.SourceTable, error) {
+	return lookUp[[]api.SourceTable](ctx, s, request.From, spec.Task{Tables: &request})
+}
+
+// Preview asks an agent for a table's first rows.
+func (s *Service) Preview(ctx context.Context, request spec.Preview) (api.Preview, error) {
+	return lookUp[api.Preview](ctx, s, request.From, spec.Task{Preview: &request})
+}
+
+func lookUp[T any](ctx context.Context, s *Service, from spec.From, task spec.Task) (answer T, err error) {
+	if err := task.Validate(); err != nil {
+		return answer, err
+	}
+	result, err := s.Store.LookUp(ctx, run.NewID(), from.Agent, task)
+	if err != nil {
+		return answer, err
+	}
+	if err := json.Unmarshal(result, &answer); err != nil {
+		return answer, fault.New(fault.Failed, "agent %s sent an answer that cannot be read: %w", from.Agent, err)
+	}
+	return answer, nil
+}

@@ -1,0 +1,65 @@
+package state
+
+import (
+	"context"
+	"sync"
+	"time"
+)
+
+// pollInterval finds what no signal announces: a lease that has expired, or another process's change.
+const pollInterval = time.Second
+
+// signals wakes those in this process who wait for a change under a topic.
+type signals struct {
+	mu      sync.Mutex
+	waiting map[string]map[chan struct{}]bool
+}
+
+func taskTopic(id string) string    { return "task " + id }
+func agentTopic(name string) string { return "agent " + name }
+
+func (s *signals) send(topics []string) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for _, topic := range topics {
+		for wake := range s.waiting[topic] {
+			select {
+			case wake <- struct{}{}:
+			default:
+			}
+		}
+	}
+}
+
+// await calls check now, and after each change, until it is done, fails, or patience runs out.
+func (s *signals) await(ctx context.Context, topic string, patience time.Duration, check func() (done bool, err error)) error {
+	wake := make(chan struct{}, 1)
+	s.mu.Lock()
+	if s.waiting == nil {
+		s.waiting = map[string]map[chan struct{}]bool{}
+	}
+	if s.waiting[topic] == nil {
+		s.waiting[topic] = map[chan struct{}]bool{}
+	}
+	s.waiting[topic][wake] = true
+	s.mu.Unlock()
+	defer func() {
+		s.mu.Lock()
+		defer s.mu.Unlock()
+		if delete(s.waiting[topic], wake); len(s.waiting[topic]) == 0 {
+			delete(s.waiting, topic)
+		}
+	}()
+
+	for deadline := time.Now().Add(patience); ; {
+		if done, err := check(); done || err != nil || !time.Now().Before(deadline) {
+			return err
+		}
+		select {
+		case <-wake:
+		case <-time.After(min(pollInterval, time.Until(deadline))):
+		case <-ctx.Done():
+			return ctx.Err()
+		}
+	}
+}

@@ -1,0 +1,197 @@
+// Package state is all that a relay remembers: agents, runs, leases, table locks and staged parts.
+// Each method is one transaction, in SQL that SQLite and PostgreSQL share.
+package state
+
+import (
+	"context"
+	"database/sql"
+	"embed"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io/fs"
+	"net/url"
+	"path/filepath"
+	"strings"
+	"time"
+
+	"github.com/pressly/goose/v3"
+	_ "modernc.org/sqlite" // the driver
+
+	"outflow/internal/fault"
+)
+
+//go:embed migrations/*.sql
+var migrations embed.FS
+
+// Store is the relay's state. It is safe for concurrent use.
+type Store struct {
+	writer, reader *sql.DB
+	isolation      sql.IsolationLevel
+	signals        signals
+	// Now is the clock; tests replace it.
+	Now func() time.Time
+}
+
+// OpenSQLite opens the state in a file, creating or migrating it as needed.
+func OpenSQLite(ctx context.Context, path string) (*Store, error) {
+	location := url.URL{Scheme: "file", Path: "/" + strings.TrimPrefix(filepath.ToSlash(path), "/")}
+	// secure_delete, because a preview's rows pass through here.
+	name := location.String() + "?_pragma=busy_timeout(10000)&_pragma=journal_mode(WAL)&_pragma=synchronous(FULL)&_pragma=foreign_keys(1)&_pragma=secure_delete(1)"
+	writer, err := sql.Open("sqlite", name+"&_txlock=immediate")
+	if err != nil {
+		return nil, err
+	}
+	reader, err := sql.Open("sqlite", name)
+	if err != nil {
+		return nil, errors.Join(err, writer.Close())
+	}
+	writer.SetMaxOpenConns(1) // writers queue here, rather than sleep on SQLite's lock
+	reader.SetMaxOpenConns(4)
+	reader.SetMaxIdleConns(4)
+	return open(ctx, &Store{writer: writer, reader: reader}, goose.DialectSQLite3)
+}
+
+// OpenPostgres opens the state in a PostgreSQL database, and takes db over.
+func OpenPostgres(ctx context.Context, db *sql.DB) (*Store, error) {
+	return open(ctx, &Store{writer: db, reader: db, isolation: sql.LevelSerializable}, goose.DialectPostgres)
+}
+
+func open(ctx context.Context, s *Store, dialect goose.Dialect) (*Store, error) {
+	s.Now = time.Now
+	if err := s.migrate(ctx, dialect); err != nil {
+		return nil, errors.Join(fmt.Errorf("opening the relay's state: %w", err), s.Close())
+	}
+	return s, nil
+}
+
+func (s *Store) migrate(ctx context.Context, dialect goose.Dialect) error {
+	files, err := fs.Sub(migrations, "migrations")
+	if err != nil {
+		return err
+	}
+	provider, err := goose.NewProvider(dialect, s.writer, files)
+	if err != nil {
+		return err
+	}
+	if _, err := provider.Up(ctx); err != nil {
+		return err
+	}
+	stored, known, err := provider.GetVersions(ctx)
+	if err == nil && stored > known {
+		return fault.New(fault.Failed, "it was written by a newer release of Outflow").Fix("Upgrade the relay.")
+	}
+	return err
+}
+
+// Close closes the database.
+func (s *Store) Close() error { return errors.Join(s.reader.Close(), s.writer.Close()) }
+
+// tx is a transaction whose first error sticks, so that a run of statements needs one check.
+type tx struct {
+	sql    *sql.Tx
+	now    int64
+	err    error
+	topics []string // signalled after the commit
+}
+
+// write runs change in a transaction. It may be called again if the database asks for that.
+func (s *Store) write(ctx context.Context, change func(*tx) error) error {
+	for {
+		err := s.transact(ctx, s.writer, &sql.TxOptions{Isolation: s.isolation}, change)
+		var conflict interface{ SQLState() string }
+		if !errors.As(err, &conflict) || conflict.SQLState() != "40001" && conflict.SQLState() != "40P01" {
+			return err
+		}
+	}
+}
+
+func (s *Store) read(ctx context.Context, look func(*tx) error) error {
+	return s.transact(ctx, s.reader, &sql.TxOptions{Isolation: min(s.isolation, sql.LevelRepeatableRead), ReadOnly: true}, look)
+}
+
+// transact does not pass cancellation on: transactions are short, and one that is cut off has an unclear outcome.
+func (s *Store) transact(ctx context.Context, db *sql.DB, options *sql.TxOptions, use func(*tx) error) error {
+	if err := ctx.Err(); err != nil {
+		return err
+	}
+	begun, err := db.BeginTx(context.WithoutCancel(ctx), options)
+	if err != nil {
+		return unavailable(err)
+	}
+	t := &tx{sql: begun, now: s.Now().UnixMicro()}
+	if err = use(t); t.err != nil {
+		err = unavailable(t.err)
+	}
+	if err != nil {
+		_ = begun.Rollback() // err is the cause
+		return err
+	}
+	if err := begun.Commit(); err != nil {
+		return unavailable(err)
+	}
+	s.signals.send(t.topics)
+	return nil
+}
+
+func unavailable(err error) error { return fault.New(fault.Transient, "the relay's state: %w", err) }
+
+// exec returns the number of rows changed.
+func (t *tx) exec(query string, args ...any) (changed int64) {
+	if t.err != nil {
+		return 0
+	}
+	var result sql.Result
+	if result, t.err = t.sql.Exec(query, args...); t.err == nil {
+		changed, t.err = result.RowsAffected()
+	}
+	return changed
+}
+
+// each scans every row into the same destinations, and then calls row.
+func (t *tx) each(query string, args, into []any, row func()) {
+	if t.err != nil {
+		return
+	}
+	rows, err := t.sql.Query(query, args...)
+	if err != nil {
+		t.err = err
+		return
+	}
+	defer rows.Close()
+	for t.err == nil && rows.Next() {
+		if t.err = rows.Scan(into...); t.err == nil {
+			row()
+		}
+	}
+	t.err = errors.Join(t.err, rows.Err())
+}
+
+// one scans a query's only row, and reports whether there was one.
+func (t *tx) one(query string, args []any, into ...any) (found bool) {
+	t.each(query, args, into, func() { found = true })
+	return found
+}
+
+func (t *tx) strings(query string, args ...any) (values []string) {
+	var value string
+	t.each(query, args, []any{&value}, func() { values = append(values, value) })
+	return values
+}
+
+func (t *tx) encode(value any) string {
+	data, err := json.Marshal(value)
+	t.err = errors.Join(t.err, err)
+	return string(data)
+}
+
+func (t *tx) decode(text string, into any) {
+	t.err = errors.Join(t.err, json.Unmarshal([]byte(text), into))
+}
+
+func moment(micros int64) time.Time {
+	if micros == 0 {
+		return time.Time{}
+	}
+	return time.UnixMicro(micros).UTC()
+}

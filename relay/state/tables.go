@@ -1,0 +1,241 @@
+package state
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	"outflow/connectors/sink"
+	"outflow/internal/fault"
+	"outflow/protocol/api"
+	"outflow/protocol/spec"
+)
+
+// Table is one table of a run.
+type Table struct {
+	api.Table
+	Run string `json:"-"`
+	ID  int    `json:"-"`
+	// Staged says that the destination may hold parts of this run that are not committed.
+	Staged bool `json:"-"`
+
+	Entry       int         `json:"entry"`
+	Source      spec.Name   `json:"source"`
+	Destination string      `json:"destination"`
+	Format      spec.Format `json:"format"`
+	Submitted   time.Time   `json:"submitted"`
+
+	// The latest attempt, and the commit that it is working towards.
+	Lease      int64       `json:"lease,omitempty"`
+	Attempt    int         `json:"attempt,omitempty"`
+	Chunks     int         `json:"chunks,omitempty"`
+	Commit     sink.Commit `json:"commit"`
+	Committing bool        `json:"committing,omitempty"`
+}
+
+// Place identifies where the table lands. Letter case is left out, as some file systems do.
+func (t *Table) Place() string { return t.Destination + "/" + spec.Fold(t.Path) }
+
+// Attempt names one attempt at a table.
+type Attempt struct {
+	Lease         Lease
+	Table, Number int
+}
+
+// Check fails unless the attempt is the table's latest and still open.
+func (a Attempt) Check(table *Table) error {
+	if table.Lease != a.Lease.Number || table.Attempt != a.Number || table.Status.Ended() {
+		return fault.New(fault.Stale, "attempt %d at %s has ended", a.Number, table.Name)
+	}
+	return nil
+}
+
+func (t *tx) tables(condition string, args ...any) (tables []*Table) {
+	var run, body string
+	var id, staged int
+	t.each("SELECT run, id, staged, body FROM run_tables WHERE "+condition+" ORDER BY run, id", args, []any{&run, &id, &staged, &body}, func() {
+		table := &Table{Run: run, ID: id, Staged: staged == 1}
+		t.decode(body, table)
+		tables = append(tables, table)
+	})
+	return tables
+}
+
+func (t *tx) table(run string, id int) (*Table, error) {
+	if tables := t.tables("run = $1 AND id = $2", run, id); len(tables) == 1 {
+		return tables[0], nil
+	}
+	return nil, fault.New(fault.Invalid, "run %s has no table %d", run, id)
+}
+
+func (t *tx) leasedTable(lease Lease, id int) (*Table, error) {
+	if err := t.check(lease); err != nil {
+		return nil, err
+	}
+	return t.table(lease.Task, id)
+}
+
+func (t *tx) saveTable(table *Table) {
+	staged := 0
+	if table.Staged {
+		staged = 1
+	}
+	t.exec("UPDATE run_tables SET staged = $1, body = $2 WHERE run = $3 AND id = $4", staged, t.encode(table), table.Run, table.ID)
+}
+
+// Declare gives a run its tables, unless it has them from an earlier lease, and returns those not yet ended.
+// It locks all their places or none: if another run holds one, the task goes back to wait for that run.
+func (s *Store) Declare(ctx context.Context, lease Lease, tables []*Table) (pending []*Table, deferred bool, err error) {
+	err = s.write(ctx, func(t *tx) error {
+		pending, deferred = nil, false
+		if err := t.check(lease); err != nil {
+			return err
+		}
+		stored := t.tables("run = $1", lease.Task)
+		if len(stored) == 0 {
+			if deferred = t.deferIfLocked(lease.Task, tables); deferred {
+				return nil
+			}
+			t.addTables(lease.Task, tables)
+			stored = tables
+		}
+		for _, table := range stored {
+			if !table.Status.Ended() {
+				pending = append(pending, table)
+			}
+		}
+		return nil
+	})
+	return pending, deferred, err
+}
+
+func (t *tx) deferIfLocked(run string, tables []*Table) bool {
+	for _, table := range tables {
+		for _, holder := range t.strings("SELECT run FROM table_locks WHERE place = $1", table.Place()) {
+			t.exec("UPDATE tasks SET status = 'queued', behind = $1, waiting_for = $2 WHERE id = $3",
+				holder, fmt.Sprintf("run %s, which is writing %s/%s", holder, table.Destination, table.Path), run)
+			t.exec("UPDATE runs SET status = $1 WHERE id = $2", string(api.Queued), run)
+			return true
+		}
+	}
+	return false
+}
+
+func (t *tx) addTables(run string, tables []*Table) {
+	var created int64
+	t.one("SELECT created_at FROM runs WHERE id = $1", []any{run}, &created)
+	for id, table := range tables {
+		table.Run, table.ID, table.Submitted = run, id, moment(created)
+		t.exec("INSERT INTO run_tables (run, id, body) VALUES ($1, $2, $3)", run, id, t.encode(table))
+		t.exec("INSERT INTO table_locks (place, run) VALUES ($1, $2)", table.Place(), run)
+	}
+}
+
+// Table returns a table of the lease's run.
+func (s *Store) Table(ctx context.Context, lease Lease, id int) (table *Table, err error) {
+	err = s.read(ctx, func(t *tx) error {
+		table, err = t.leasedTable(lease, id)
+		return err
+	})
+	return table, err
+}
+
+// UpdateTable changes a table under a lease. A new attempt forgets the parts of the one before.
+func (s *Store) UpdateTable(ctx context.Context, lease Lease, id int, change func(*Table) error) error {
+	return s.write(ctx, func(t *tx) error {
+		table, err := t.leasedTable(lease, id)
+		if err != nil {
+			return err
+		}
+		before := *table
+		if err := change(table); err != nil {
+			return err
+		}
+		if table.Lease != before.Lease || table.Attempt != before.Attempt {
+			t.exec("DELETE FROM parts WHERE run = $1 AND table_id = $2", table.Run, id)
+		}
+		t.saveTable(table)
+		return nil
+	})
+}
+
+// SettleTable records what the destination says of a table. That holds whoever has the lease.
+func (s *Store) SettleTable(ctx context.Context, run string, id int, change func(*Table)) error {
+	return s.write(ctx, func(t *tx) error {
+		table, err := t.table(run, id)
+		if err != nil {
+			return err
+		}
+		if change(table); table.Status.Ended() {
+			table.WaitingFor, table.Commit.Schema, table.Commit.Position = "", nil, nil
+			t.exec("UPDATE tasks SET losses = 0 WHERE id = $1 AND losses > 0", run)
+		}
+		t.saveTable(table)
+		return nil
+	})
+}
+
+// StagedTables returns the tables that may have left parts behind: those of a run or, for "", of all closed runs.
+func (s *Store) StagedTables(ctx context.Context, run string) (tables []*Table, err error) {
+	err = s.read(ctx, func(t *tx) error {
+		if run == "" {
+			tables = t.tables("staged = 1 AND (SELECT ended_at FROM runs WHERE runs.id = run) > 0")
+		} else {
+			tables = t.tables("staged = 1 AND run = $1", run)
+		}
+		return nil
+	})
+	return tables, err
+}
+
+// PartKey is a part's place in its attempt.
+type PartKey struct{ Chunk, Pass, Sequence int }
+
+// AddPart records a staged part, unless one has its place already.
+func (s *Store) AddPart(ctx context.Context, attempt Attempt, key PartKey, part sink.Part) error {
+	return s.write(ctx, func(t *tx) error {
+		if _, err := t.attemptTable(attempt); err != nil {
+			return err
+		}
+		t.exec("INSERT INTO parts (run, table_id, chunk, pass, sequence, body) VALUES ($1, $2, $3, $4, $5, $6) ON CONFLICT DO NOTHING",
+			attempt.Lease.Task, attempt.Table, key.Chunk, key.Pass, key.Sequence, t.encode(part))
+		return nil
+	})
+}
+
+func (t *tx) attemptTable(attempt Attempt) (*Table, error) {
+	table, err := t.leasedTable(attempt.Lease, attempt.Table)
+	if err != nil {
+		return nil, err
+	}
+	return table, attempt.Check(table)
+}
+
+// FindPart returns the attempt's table, and whether the part has been recorded.
+func (s *Store) FindPart(ctx context.Context, attempt Attempt, key PartKey) (table *Table, found bool, err error) {
+	err = s.read(ctx, func(t *tx) error {
+		if table, err = t.attemptTable(attempt); err == nil {
+			found = len(t.strings("SELECT run FROM parts WHERE run = $1 AND table_id = $2 AND chunk = $3 AND pass = $4 AND sequence = $5",
+				table.Run, table.ID, key.Chunk, key.Pass, key.Sequence)) > 0
+		}
+		return err
+	})
+	return table, found, err
+}
+
+// Parts returns the parts of a table's latest attempt.
+func (s *Store) Parts(ctx context.Context, table *Table) (map[PartKey]sink.Part, error) {
+	parts := map[PartKey]sink.Part{}
+	err := s.read(ctx, func(t *tx) error {
+		var key PartKey
+		var body string
+		t.each("SELECT chunk, pass, sequence, body FROM parts WHERE run = $1 AND table_id = $2", []any{table.Run, table.ID},
+			[]any{&key.Chunk, &key.Pass, &key.Sequence, &body}, func() {
+				var part sink.Part
+				t.decode(body, &part)
+				parts[key] = part
+			})
+		return nil
+	})
+	return parts, err
+}
