@@ -1,0 +1,52 @@
+package task
+
+import (
+	"sync"
+
+	"google.golang.org/protobuf/proto"
+
+	"outflow/protocol/wire"
+)
+
+// Activity is how far a task has come, for the heartbeat to report. It is safe for concurrent use.
+type Activity struct {
+	Lease *wire.Lease
+
+	mu         sync.Mutex
+	waitingFor string
+	tables     map[int32]*wire.Progress
+}
+
+// Report returns a copy of the figures.
+func (a *Activity) Report() *wire.Activity {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	return proto.CloneOf(&wire.Activity{Lease: a.Lease, WaitingFor: a.waitingFor, Tables: a.tables})
+}
+
+func (a *Activity) wait(what string) {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	a.waitingFor = wire.Clip(what)
+}
+
+func (a *Activity) update(table int32, change func(*wire.Progress)) {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	if a.tables == nil {
+		a.tables = map[int32]*wire.Progress{}
+	}
+	if a.tables[table] == nil {
+		a.tables[table] = new(wire.Progress)
+	}
+	change(a.tables[table])
+}
+
+// take removes a table's figures and returns them.
+func (a *Activity) take(table int32) *wire.Progress {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	progress := a.tables[table]
+	delete(a.tables, table)
+	return progress
+}

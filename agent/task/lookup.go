@@ -1,0 +1,101 @@
+package task
+
+import (
+	"context"
+	"strings"
+
+	"outflow/agent/choose"
+	"outflow/connectors/source"
+	"outflow/internal/fault"
+	"outflow/protocol/api"
+	"outflow/protocol/batch"
+	"outflow/protocol/spec"
+)
+
+// previewCell is how much of a value a preview shows, in bytes.
+const previewCell = 256
+
+func (r *Runner) tables(ctx context.Context, request *spec.Tables) ([]api.SourceTable, error) {
+	s, err := r.open(ctx, request.From.Connection, 0)
+	if err != nil {
+		return nil, err
+	}
+	defer s.source.Close()
+	tables := s.catalog.All()
+	if pattern, err := spec.ParsePattern(request.Pattern); err == nil {
+		tables = s.catalog.Match(pattern)
+	}
+	listed := make([]api.SourceTable, len(tables))
+	for i, table := range tables {
+		listed[i] = api.SourceTable{Name: table.Name.String(), Kind: string(table.Kind), RowsEstimated: table.Rows}
+	}
+	return listed, nil
+}
+
+// preview takes its little memory from the overhead, so that it never waits for copies to free theirs.
+func (r *Runner) preview(ctx context.Context, request *spec.Preview) (*api.Preview, error) {
+	pattern, _ := spec.ParsePattern(request.Table)
+	if pattern.Wild() {
+		return nil, fault.New(fault.Invalid, "a preview shows one table, and %s is a pattern", request.Table).Fix("Name the table in full.")
+	}
+	s, err := r.open(ctx, request.From.Connection, 0)
+	if err != nil {
+		return nil, err
+	}
+	defer s.source.Close()
+	table, err := s.catalog.Find(pattern)
+	if err != nil {
+		return nil, err
+	}
+	if err := s.connections.Reserve(ctx, 2); err != nil {
+		return nil, err
+	}
+	defer s.connections.Release(2)
+	relation := source.Relation{Name: table.Name}
+	snapshot, closeSnapshot, err := s.snapshot(ctx, []source.Relation{relation}, 1)
+	if err != nil {
+		return nil, err
+	}
+	defer closeSnapshot()
+	description, err := snapshot.Describe(relation)
+	if err != nil {
+		return nil, err
+	}
+	hidden, err := s.connection.Policy.Hidden(snapshot.Lineage)
+	if err != nil {
+		return nil, err
+	}
+	// Text shows the values that would not fit, too.
+	choice, err := choose.Columns(relation, description, hidden, spec.Settings{OnUnfit: batch.AsText}, nil)
+	if err != nil {
+		return nil, err
+	}
+	choice.Limit = request.Rows
+	one, _ := divide(s.settings.Memory, false)
+	return readPreview(ctx, snapshot, choice, one.row)
+}
+
+func readPreview(ctx context.Context, snapshot source.Snapshot, choice *choose.Choice, maxRow int) (*api.Preview, error) {
+	preview := &api.Preview{Rows: [][]*string{}}
+	for _, column := range choice.Columns {
+		preview.Columns = append(preview.Columns, api.PreviewColumn{Name: column.Name, SourceType: column.SourceType, Type: column.Type.String()})
+	}
+	builder := batch.NewBuilder(batch.Options{
+		Schema: choice.Read, Key: choice.Key, BatchBytes: 256 << 10, MaxRowBytes: maxRow,
+		Emit: func(b *batch.Batch) error {
+			for _, row := range b.Texts() {
+				for _, cell := range row {
+					if cell != nil && len(*cell) > previewCell {
+						*cell = strings.ToValidUTF8((*cell)[:previewCell], "") + "…"
+					}
+				}
+				preview.Rows = append(preview.Rows, row)
+			}
+			return nil
+		},
+	})
+	if err := snapshot.Read(ctx, &choice.Selection, source.Chunk{}, builder); err != nil {
+		return nil, err
+	}
+	return preview, builder.Flush()
+}

@@ -1,0 +1,92 @@
+package task
+
+import (
+	"context"
+	"runtime"
+	"sync"
+
+	"outflow/agent/config"
+	"outflow/internal/budget"
+	"outflow/internal/memlimit"
+)
+
+// sizes is how one reader divides its share of the memory budget: a part in hand, a part on its way,
+// a batch, and the copies that the largest row makes on its way through.
+type sizes struct {
+	share            int64
+	part, batch, row int
+}
+
+const (
+	usualShare  = 56 << 20
+	largestPart = 128 << 20
+)
+
+// divide returns one reader's sizes, and how many readers a copy may have. That leaves a share for
+// other copies. A wide reader has all the memory, for the sake of large rows.
+func divide(memory int64, wide bool) (one sizes, readers int) {
+	total, cores := memory-memlimit.Overhead, max(runtime.GOMAXPROCS(0), 2)
+	shares := max(4, min(int64(cores)+1, total/usualShare))
+	share := total / shares
+	one = sizes{share: share, part: int(min(share/4, largestPart)), batch: int(min(share/16, 4<<20))}
+	readers = min(cores, int(shares)-1)
+	if wide {
+		one.share, readers = total, 1
+	}
+	one.row = int(min(one.share/6, 512<<20))
+	return one, readers
+}
+
+// resources is what all tasks share: the memory budget, and each connection's cap.
+type resources struct {
+	mu          sync.Mutex
+	memory      *budget.Budget
+	connections map[string]*budget.Budget
+}
+
+// budgets returns the two budgets, at the sizes that the settings now give them.
+func (r *resources) budgets(settings *config.Config, connection *config.Connection) (memory, connections *budget.Budget) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if r.memory == nil {
+		r.memory, r.connections = budget.New(0), map[string]*budget.Budget{}
+	}
+	if r.connections[connection.Name] == nil {
+		r.connections[connection.Name] = budget.New(0)
+	}
+	r.memory.Resize(settings.Memory - memlimit.Overhead)
+	r.connections[connection.Name].Resize(int64(connection.MaxConnections))
+	return r.memory, r.connections[connection.Name]
+}
+
+// reserve waits for one reader's connections and memory, and adds as many more readers as are free now.
+// Connections always come first, so whoever holds memory is never waiting.
+func (s *session) reserve(ctx context.Context, wide bool, waiting func(what string)) (one sizes, readers int, release func(), err error) {
+	one, most := divide(s.settings.Memory, wide)
+	take := func(from *budget.Budget, amount int64, what string) error {
+		if from.TryReserve(amount) {
+			return nil
+		}
+		s.source.Close() // it may hold a connection that is not reserved
+		waiting(what + ", which other runs are using")
+		defer waiting("")
+		return from.Reserve(ctx, amount)
+	}
+	if err := take(s.connections, 2, "connections to "+s.connection.Name); err != nil {
+		return one, 0, nil, err
+	}
+	if err := take(s.memory, one.share, "the agent's memory"); err != nil {
+		s.connections.Release(2)
+		return one, 0, nil, err
+	}
+	for readers = 1; readers < most && s.connections.TryReserve(1); readers++ {
+		if !s.memory.TryReserve(one.share) {
+			s.connections.Release(1)
+			break
+		}
+	}
+	return one, readers, func() {
+		s.memory.Release(int64(readers) * one.share)
+		s.connections.Release(int64(readers) + 1)
+	}, nil
+}

@@ -1,0 +1,86 @@
+// Package upload sends parts to the relay, and after a cut link sends only what is missing.
+package upload
+
+import (
+	"context"
+	"errors"
+	"io"
+	"sync"
+
+	"golang.org/x/time/rate"
+
+	"outflow/agent/link"
+	"outflow/protocol/part"
+	"outflow/protocol/wire"
+)
+
+const frameSize = 256 << 10
+
+// Sender is safe for concurrent use. Its parts share one bandwidth cap.
+type Sender struct {
+	link    *link.Link
+	limiter *rate.Limiter
+	buffers sync.Pool
+}
+
+// NewSender returns a sender without a cap.
+func NewSender(l *link.Link) *Sender {
+	return &Sender{link: l, limiter: rate.NewLimiter(rate.Inf, frameSize), buffers: sync.Pool{New: func() any { return new([frameSize]byte) }}}
+}
+
+// SetBandwidth caps the bytes sent each second; 0 lifts the cap.
+func (s *Sender) SetBandwidth(bytes int64) {
+	if bytes == 0 {
+		s.limiter.SetLimit(rate.Inf)
+	} else {
+		s.limiter.SetLimit(rate.Limit(bytes))
+	}
+}
+
+// Send returns nil once the relay has acknowledged the part. The header gives the part's place, and
+// Send fills in the rest. Each frame's size is passed to sent, again if it is sent again.
+func (s *Sender) Send(ctx context.Context, header *wire.PartHeader, p *part.Part, sent func(bytes int)) error {
+	header.Rows, header.Size, header.FooterSize, header.Checksum = p.Rows, p.Size, int32(p.FooterSize), p.Checksum
+	tried := false
+	return s.link.Persist(ctx, func(client wire.RelayClient) error {
+		var offset int64
+		if tried {
+			held, err := client.Resume(ctx, header)
+			if err != nil || held.GetDurable() {
+				return err
+			}
+			// At least one byte goes, since the header travels with a frame.
+			offset = max(0, min(held.GetOffset(), p.Size-1))
+		}
+		tried = true
+		return s.stream(ctx, client, header, p, offset, sent)
+	})
+}
+
+func (s *Sender) stream(ctx context.Context, client wire.RelayClient, header *wire.PartHeader, p *part.Part, offset int64, sent func(int)) error {
+	streamCtx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	stream, err := client.Upload(streamCtx)
+	if err != nil {
+		return err
+	}
+	buffer := s.buffers.Get().(*[frameSize]byte)
+	defer s.buffers.Put(buffer)
+	// Under a low cap, small frames keep the relay from taking the pauses for a lost agent.
+	size := int(min(frameSize, float64(s.limiter.Limit())/4))
+	err = p.Frames(offset, buffer[:size], func(offset int64, data []byte) error {
+		if err := s.limiter.WaitN(ctx, len(data)); err != nil {
+			return errors.Join(context.Cause(ctx), err)
+		}
+		if err := stream.Send(&wire.Frame{Header: header, Offset: offset, Data: data}); err != nil {
+			return err
+		}
+		header = nil
+		sent(len(data))
+		return nil
+	})
+	if err == nil || errors.Is(err, io.EOF) { // the stream's real error comes with its reply
+		_, err = stream.CloseAndRecv()
+	}
+	return err
+}

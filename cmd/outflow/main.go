@@ -1,0 +1,27 @@
+// Command outflow is the relay, and the command line that talks to it.
+package main
+
+import (
+	"os"
+
+	"outflow/connectors/sink"
+	"outflow/connectors/sink/delta"
+	"outflow/connectors/sink/folder"
+	"outflow/connectors/source"
+	"outflow/connectors/source/sqlite"
+	"outflow/connectors/storage"
+	"outflow/connectors/storage/local"
+	"outflow/internal/cli"
+	"outflow/internal/cli/outflowcli"
+	"outflow/protocol/spec"
+	"outflow/relay/destination"
+)
+
+func main() {
+	destinations := destination.Connectors{
+		Stores:  map[string]storage.Opener{"file": local.Open},
+		Formats: map[spec.Format]sink.Opener{spec.Delta: delta.Open, spec.Parquet: folder.Open},
+	}
+	demoSources := map[string]source.Opener{"sqlite": sqlite.Open}
+	os.Exit(cli.Main(outflowcli.Root(destinations, demoSources)))
+}

@@ -1,0 +1,157 @@
+package outflowcli
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"os"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"outflow/internal/backoff"
+	"outflow/internal/cli"
+	"outflow/internal/client"
+	"outflow/internal/fault"
+	"outflow/internal/yamlfile"
+	"outflow/protocol/api"
+	"outflow/protocol/spec"
+)
+
+const (
+	refresh = 500 * time.Millisecond
+	// relayPatience is how long a waiting command outlasts a relay that is away.
+	relayPatience = 5 * time.Minute
+)
+
+// submitting completes a command that starts the copy which build returns.
+func submitting(command *cobra.Command, build func(*cobra.Command, []string) (*spec.Copy, error)) *cobra.Command {
+	var detach bool
+	command.Flags().BoolVar(&detach, "detach", false, "print the run's id and do not wait")
+	command.RunE = func(command *cobra.Command, args []string) error {
+		request, err := build(command, args)
+		if err != nil {
+			return err
+		}
+		if err := request.Validate(); err != nil {
+			return err
+		}
+		relay, err := connect()
+		if err != nil {
+			return err
+		}
+		run, err := relay.Submit(command.Context(), request)
+		if err != nil {
+			return err
+		}
+		if detach {
+			return cli.Report(command, run, func(w io.Writer) { fmt.Fprintln(w, run.ID) })
+		}
+		return finish(command, relay, run)
+	}
+	return cli.Reporting(command)
+}
+
+func copyCommand() *cobra.Command {
+	request := &spec.Copy{Kind: "copy"}
+	var names []string
+	var query string
+	var takeOver bool
+	command := submitting(&cobra.Command{
+		Use: "copy AGENT/CONNECTION DESTINATION[/PATH]", Short: "Copy tables once", Args: cobra.ExactArgs(2),
+		Example: "  outflow copy plant/erp lake/bronze --table 'sales.*'", ValidArgsFunction: completeSources,
+	}, func(_ *cobra.Command, args []string) (_ *spec.Copy, err error) {
+		request.To.Destination, request.To.Path, _ = strings.Cut(args[1], "/")
+		for _, name := range names {
+			request.Tables = append(request.Tables, spec.Entry{Name: name})
+		}
+		if query != "" {
+			request.Tables = append(request.Tables, spec.Entry{Query: query, Settings: spec.Settings{As: request.Defaults.As}})
+		}
+		if takeOver {
+			request.Defaults.TakeOver = &takeOver
+		}
+		request.From, err = parseFrom(args[0])
+		return request, err
+	})
+	flags := command.Flags()
+	flags.StringArrayVarP(&names, "table", "t", nil, "a table or pattern; may be repeated")
+	flags.StringArrayVar(&request.Exclude, "exclude", nil, "a table or pattern to leave out; may be repeated")
+	flags.StringVar(&query, "query", "", "a SELECT statement, in place of --table; needs --as")
+	flags.StringVar(&request.Defaults.As, "as", "", `each table's folder (default "{schema}/{table}")`)
+	flags.StringVar((*string)(&request.To.Format), "format", "", "delta (default) or parquet")
+	flags.StringVar((*string)(&request.Defaults.Write), "write", "", "overwrite (default) or append")
+	flags.StringVar((*string)(&request.Defaults.OnUnfit), "on-unfit", "", "for a value that its type cannot hold: fail (default), text, set_null or reject")
+	flags.BoolVar(&takeOver, "take-over", false, "write over tables that this source did not write")
+	command.MarkFlagsOneRequired("table", "query")
+	command.MarkFlagsMutuallyExclusive("table", "query")
+	return command
+}
+
+func runCommand() *cobra.Command {
+	var path string
+	command := submitting(&cobra.Command{
+		Use: "run -f FILE", Short: "Run the copy that a YAML file describes", Args: cobra.NoArgs,
+	}, func(command *cobra.Command, _ []string) (*spec.Copy, error) {
+		r := command.InOrStdin()
+		if path != "-" {
+			file, err := os.Open(path)
+			if err != nil {
+				return nil, fault.New(fault.Invalid, "%w", err).Fix("`outflow tables AGENT/CONNECTION --yaml` drafts such a file.")
+			}
+			defer file.Close()
+			r = file
+		}
+		data, err := io.ReadAll(io.LimitReader(r, yamlfile.MaxSize+1))
+		if err != nil {
+			return nil, fault.New(fault.Invalid, "%w", err)
+		}
+		request := new(spec.Copy)
+		return request, yamlfile.Decode(path, data, request)
+	})
+	command.Flags().StringVarP(&path, "file", "f", "", "the file, or - for standard input")
+	_ = command.MarkFlagRequired("file") // the flag exists
+	_ = command.MarkFlagFilename("file", "yaml", "yml", "json")
+	return command
+}
+
+// finish waits for a run, prints it, and fails unless it succeeded.
+func finish(command *cobra.Command, relay *client.Client, run api.Run) error {
+	run, err := follow(command.Context(), relay, run, newProgress(command.ErrOrStderr()))
+	if err != nil {
+		return err
+	}
+	if err := cli.Report(command, run, func(w io.Writer) { printRun(w, run) }); err != nil {
+		return err
+	}
+	switch run.Status {
+	case api.Succeeded:
+		return nil
+	case api.Cancelled:
+		return fault.New(fault.Failed, "run %s was cancelled", run.ID)
+	}
+	return fault.New(fault.Failed, "run %s failed: %s", run.ID, run.Error)
+}
+
+func follow(ctx context.Context, relay *client.Client, run api.Run, progress *progress) (api.Run, error) {
+	defer progress.close()
+	for reached := time.Now(); !run.Status.Ended(); {
+		// The wait grows with the run, whose every table is sent each time.
+		next, err := relay.Run(ctx, run.ID, refresh*time.Duration(1+len(run.Tables)/1000))
+		switch {
+		case ctx.Err() != nil:
+			return run, fault.New(fault.Failed, "stopped waiting; run %s goes on", run.ID).
+				Fix("Follow it with `outflow runs show %[1]s --wait`, or stop it with `outflow runs cancel %[1]s`.", run.ID)
+		case err == nil:
+			run, reached = next, time.Now()
+		case fault.KindOf(err) == fault.Transient && time.Since(reached) < relayPatience:
+			run.WaitingFor = "the relay to answer"
+			_ = backoff.Sleep(ctx, refresh)
+		default:
+			return run, fmt.Errorf("waiting for run %s: %w", run.ID, err)
+		}
+		progress.show(run)
+	}
+	return run, nil
+}

@@ -1,0 +1,119 @@
+package outflowcli
+
+import (
+	"fmt"
+	"io"
+	"slices"
+	"strconv"
+
+	"github.com/dustin/go-humanize"
+	"github.com/spf13/cobra"
+
+	"outflow/internal/cli"
+	"outflow/internal/client"
+	"outflow/protocol/api"
+	"outflow/protocol/spec"
+)
+
+var completeSources = completeFirst(func(command *cobra.Command, relay *client.Client) (sources []string) {
+	agents, _ := relay.Agents(command.Context())
+	for _, agent := range agents {
+		for _, connection := range agent.Connections {
+			sources = append(sources, agent.Name+"/"+connection)
+		}
+	}
+	slices.Sort(sources)
+	return slices.Compact(sources)
+})
+
+func tables() *cobra.Command {
+	var draft bool
+	command := remote(&cobra.Command{
+		Use: "tables AGENT/CONNECTION [PATTERN]", Short: "List the tables that a connection offers", Args: cobra.RangeArgs(1, 2),
+		Example: "  outflow tables plant/erp 'sales.*' --yaml > orders.yaml", ValidArgsFunction: completeSources,
+	}, func(command *cobra.Command, relay *client.Client, args []string) error {
+		from, err := parseFrom(args[0])
+		if err != nil {
+			return err
+		}
+		listed, err := relay.Tables(command.Context(), from, append(args, "")[1])
+		if err != nil {
+			return err
+		}
+		return cli.Report(command, listed, func(w io.Writer) {
+			if draft {
+				printDraft(w, from, listed)
+				return
+			}
+			var rows [][]string
+			for _, table := range listed {
+				rows = append(rows, []string{table.Name, table.Kind, estimate(table.RowsEstimated)})
+			}
+			printTable(w, []string{"NAME", "KIND", "ROWS (ESTIMATE)"}, rows)
+		})
+	})
+	command.Flags().BoolVar(&draft, "yaml", false, "print a job that copies them, for `outflow run -f`")
+	command.MarkFlagsMutuallyExclusive("yaml", "json")
+	return command
+}
+
+func estimate(rows int64) string {
+	if rows == 0 {
+		return ""
+	}
+	return humanize.Comma(rows)
+}
+
+// printDraft quotes as Go does, whose escapes YAML shares.
+func printDraft(w io.Writer, from spec.From, listed []api.SourceTable) {
+	fmt.Fprintf(w, "kind: copy\nname: %q\nfrom: {agent: %q, connection: %q}\nto: {destination: lake, path: %q, format: delta}\ntables:\n",
+		from.Connection, from.Agent, from.Connection, from.Connection)
+	for _, table := range listed {
+		if table.Kind != "partition" { // its rows come with its parent
+			fmt.Fprintf(w, "  - name: %s\n", strconv.Quote(table.Name))
+		}
+	}
+}
+
+func preview() *cobra.Command {
+	var count int
+	command := remote(&cobra.Command{
+		Use: "preview AGENT/CONNECTION TABLE", Short: "Show a table's columns, the types they land as, and its first rows", Args: cobra.ExactArgs(2),
+		ValidArgsFunction: completeSources,
+	}, func(command *cobra.Command, relay *client.Client, args []string) error {
+		from, err := parseFrom(args[0])
+		if err != nil {
+			return err
+		}
+		shown, err := relay.Preview(command.Context(), from, args[1], count)
+		if err != nil {
+			return err
+		}
+		return cli.Report(command, shown, func(w io.Writer) {
+			var header []string
+			rows := make([][]string, 1+len(shown.Rows))
+			for _, column := range shown.Columns {
+				header, rows[0] = append(header, column.Name), append(rows[0], "("+column.Type+")")
+			}
+			for i, row := range shown.Rows {
+				for _, cell := range row {
+					rows[i+1] = append(rows[i+1], cellText(cell))
+				}
+			}
+			printTable(w, header, rows)
+		})
+	})
+	command.Flags().IntVarP(&count, "rows", "n", 10, "how many rows to show")
+	return command
+}
+
+func cellText(cell *string) string {
+	const widest = 40
+	if cell == nil {
+		return "NULL"
+	}
+	if runes := []rune(*cell); len(runes) > widest {
+		return string(runes[:widest-1]) + "…"
+	}
+	return *cell
+}

@@ -1,0 +1,139 @@
+package outflowcli
+
+import (
+	"fmt"
+	"io"
+	"strings"
+	"time"
+
+	"github.com/dustin/go-humanize"
+	"github.com/spf13/cobra"
+
+	"outflow/internal/bytesize"
+	"outflow/internal/cli"
+	"outflow/internal/client"
+	"outflow/protocol/api"
+)
+
+var completeRuns = completeFirst(func(command *cobra.Command, relay *client.Client) (ids []string) {
+	runs, _ := relay.Runs(command.Context(), "", 50)
+	for _, run := range runs {
+		ids = append(ids, run.ID+"\t"+string(run.Status))
+	}
+	return ids
+})
+
+func runsList() *cobra.Command {
+	var limit int
+	var before string
+	command := remote(&cobra.Command{Use: "list", Short: "List runs, newest first", Args: cobra.NoArgs},
+		func(command *cobra.Command, relay *client.Client, _ []string) error {
+			runs, err := relay.Runs(command.Context(), before, limit)
+			if err != nil {
+				return err
+			}
+			return cli.Report(command, runs, func(w io.Writer) {
+				var rows [][]string
+				for _, run := range runs {
+					remark, _, _ := strings.Cut(run.Error, "\n")
+					if run.WaitingFor != "" {
+						remark = "waiting for " + run.WaitingFor
+					}
+					rows = append(rows, []string{run.ID, run.Name, run.From, run.To, string(run.Status), humanize.Time(run.CreatedAt), duration(run), remark})
+				}
+				printTable(w, []string{"ID", "NAME", "FROM", "TO", "STATUS", "STARTED", "TOOK"}, rows)
+			})
+		})
+	command.Flags().IntVarP(&limit, "limit", "n", 20, "how many runs to list")
+	command.Flags().StringVar(&before, "before", "", "list the runs older than this one")
+	return command
+}
+
+func runsShow() *cobra.Command {
+	var wait bool
+	command := remote(&cobra.Command{Use: "show ID", Short: "Show a run and its tables", Args: cobra.ExactArgs(1), ValidArgsFunction: completeRuns},
+		func(command *cobra.Command, relay *client.Client, args []string) error {
+			run, err := relay.Run(command.Context(), args[0], 0)
+			if err != nil {
+				return err
+			}
+			if wait {
+				return finish(command, relay, run)
+			}
+			return cli.Report(command, run, func(w io.Writer) {
+				if printRun(w, run); run.Error != "" && len(run.Tables) == 0 {
+					fmt.Fprintln(w, cli.Printable(run.Error, true))
+				}
+			})
+		})
+	command.Flags().BoolVar(&wait, "wait", false, "follow the run to its end, and exit as `outflow run` would")
+	return command
+}
+
+func runsCancel() *cobra.Command {
+	return remote(&cobra.Command{Use: "cancel ID", Short: "Cancel a run; tables that are committed stand", Args: cobra.ExactArgs(1), ValidArgsFunction: completeRuns},
+		func(command *cobra.Command, relay *client.Client, args []string) error {
+			run, err := relay.Cancel(command.Context(), args[0])
+			if err != nil {
+				return err
+			}
+			return cli.Report(command, run, func(w io.Writer) { printRun(w, run) })
+		})
+}
+
+func duration(run api.Run) string {
+	if run.EndedAt == nil {
+		return time.Since(run.CreatedAt).Round(time.Second).String()
+	}
+	return run.EndedAt.Sub(run.CreatedAt).Round(time.Millisecond).String()
+}
+
+func printRun(w io.Writer, run api.Run) {
+	destination, _, _ := strings.Cut(run.To, "/")
+	var rows [][]string
+	var remarks []string
+	for _, table := range run.Tables {
+		count := table.RowsWritten
+		if table.Status == api.Running {
+			count = table.RowsRead
+		}
+		rows = append(rows, []string{table.Name, string(table.Status), humanize.Comma(count), bytesize.Format(table.BytesSent), destination + "/" + table.Path})
+		for _, remark := range tableRemarks(table) {
+			remarks = append(remarks, table.Name+": "+remark)
+		}
+	}
+	if len(rows) > 0 {
+		printTable(w, []string{"TABLE", "STATUS", "ROWS", "SENT", "LANDS IN"}, rows)
+	}
+	for _, remark := range remarks {
+		fmt.Fprintln(w, cli.Printable(remark, true))
+	}
+	if run.WaitingFor != "" {
+		fmt.Fprintf(w, "Run %s is %s, waiting for %s\n", run.ID, run.Status, cli.Printable(run.WaitingFor, false))
+	} else {
+		fmt.Fprintf(w, "Run %s: %s, %s\n", run.ID, run.Status, duration(run))
+	}
+}
+
+func tableRemarks(table api.Table) []string {
+	remarks := table.Notes
+	for _, counted := range []struct {
+		count int64
+		what  string
+	}{
+		{table.ValuesUnfit, "Values that did not fit their type"},
+		{table.RowsRejected, "Rows rejected"},
+		{table.ValuesCut, "Timestamps cut to microseconds (`type: text` keeps all digits)"},
+	} {
+		if counted.count > 0 {
+			remarks = append(remarks, counted.what+": "+humanize.Comma(counted.count)+".")
+		}
+	}
+	if table.WaitingFor != "" {
+		remarks = append(remarks, "waiting: "+table.WaitingFor)
+	}
+	if table.Error != "" {
+		remarks = append(remarks, table.Error)
+	}
+	return remarks
+}
