@@ -1,0 +1,58 @@
+// Command bench times Outflow beside its peers, checks every output, and prints the ratios. See docs/performance.md.
+package main
+
+import (
+	"flag"
+	"fmt"
+	"os"
+	"regexp"
+	"runtime"
+	"text/tabwriter"
+)
+
+var (
+	rows = flag.Int("rows", 5_000_000, "rows in order_lines")
+	runs = flag.Int("runs", 3, "timed runs of each tool, of which the median counts")
+	only = flag.String("only", "", "a regular expression for the works to run")
+	data = flag.String("data", "", "a folder in which to keep the databases between benchmarks")
+)
+
+func main() {
+	flag.Parse()
+	if err := run(); err != nil {
+		fmt.Fprintln(os.Stderr, "bench:", err)
+		os.Exit(1)
+	}
+}
+
+func run() error {
+	chosen, err := regexp.Compile(*only)
+	if err != nil {
+		return err
+	}
+	b, err := newBench()
+	if err != nil {
+		return err
+	}
+	defer b.close()
+	for _, w := range b.works() {
+		if chosen.MatchString(w.name) {
+			fmt.Fprintln(os.Stderr, "running", w.name)
+			if err := w.run(w.name); err != nil {
+				return fmt.Errorf("%s: %w", w.name, err)
+			}
+		}
+	}
+
+	out := tabwriter.NewWriter(os.Stdout, 0, 0, 2, ' ', 0)
+	fmt.Fprintf(out, "Medians of %d runs on %d cores, shared with the database. All outputs were checked.\n\n", *runs, runtime.NumCPU())
+	fmt.Fprintln(out, "WORK\tTOOL\tWALL S\tCPU S\tPEAK MIB\tOUTPUT MIB")
+	for _, line := range b.figures {
+		fmt.Fprintln(out, line)
+	}
+	fmt.Fprintln(out, "\nWORK\tMEASURE\tRESULT\tTARGET")
+	for _, line := range b.verdicts {
+		fmt.Fprintln(out, line)
+	}
+	return out.Flush()
+}
