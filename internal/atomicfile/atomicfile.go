@@ -11,9 +11,15 @@ import (
 	"path/filepath"
 	"runtime"
 	"strings"
+	"sync"
 )
 
-const tempSuffix = ".tmp"
+const (
+	tempSuffix = ".tmp"
+	bufferSize = 256 << 10
+)
+
+var buffers = sync.Pool{New: func() any { return new([bufferSize]byte) }}
 
 // WritePrivate replaces the file with data that only its owner can read.
 func WritePrivate(path string, data []byte) error {
@@ -37,7 +43,10 @@ func write(path string, r io.Reader, mode fs.FileMode, publish func(from, to str
 	if err != nil {
 		return err
 	}
-	if _, err = io.Copy(file, r); err == nil {
+	buffer := buffers.Get().(*[bufferSize]byte)
+	defer buffers.Put(buffer)
+	// Given the file itself, CopyBuffer would leave the copying to it, in small pieces.
+	if _, err = io.CopyBuffer(struct{ io.Writer }{file}, r, buffer[:]); err == nil {
 		err = file.Sync()
 	}
 	if err = errors.Join(err, file.Close()); err == nil {

@@ -39,6 +39,9 @@ var powersOfTen = func() (powers [MaxPrecision + 1]Magnitude) {
 
 // AppendDecimal adds an unscaled value to a Decimal column, and reports whether it fits the precision.
 func (c *Column) AppendDecimal(m Magnitude, negative bool) bool {
+	if !m.overflow && m.high == 0 && c.AppendSmallDecimal(m.low, negative) {
+		return true
+	}
 	limit := &powersOfTen[c.Type.Precision]
 	if m.overflow || m.high > limit.high || m.high == limit.high && m.low >= limit.low {
 		return false
@@ -48,12 +51,20 @@ func (c *Column) AppendDecimal(m Magnitude, negative bool) bool {
 		m.low, borrow = bits.Sub64(0, m.low, 0)
 		m.high = -m.high - borrow
 	}
-	if c.Type.Precision <= narrowPrecision {
-		c.AppendNumber(int64(m.low))
-		return true
-	}
 	c.States = append(c.States, Present)
 	c.Bytes = binary.BigEndian.AppendUint64(binary.BigEndian.AppendUint64(c.Bytes, m.high), m.low)
+	return true
+}
+
+// AppendSmallDecimal is a quicker AppendDecimal that also declines any value for a wide column.
+func (c *Column) AppendSmallDecimal(magnitude uint64, negative bool) bool {
+	if c.Type.Precision > narrowPrecision || magnitude >= powersOfTen[c.Type.Precision].low {
+		return false
+	}
+	if negative {
+		magnitude = -magnitude
+	}
+	c.AppendNumber(int64(magnitude))
 	return true
 }
 

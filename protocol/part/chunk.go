@@ -83,8 +83,9 @@ func (c *chunk) appendValues(s *scratch, column *batch.Column, count int, first 
 		if c.dictionary.index(c.leaf, column, s.indexes) && (!first || c.dictionaryPays(s, column, count)) {
 			c.dictionary.keep()
 			var err error
-			s.encoded, err = new(rle.DictionaryEncoding).EncodeInt32(s.encoded, s.indexes)
-			s.page = append(s.page, s.encoded...)
+			width := max(1, c.dictionary.indexWidth())
+			s.encoded, err = (&rle.Encoding{BitWidth: width}).EncodeInt32(s.encoded, s.indexes)
+			s.page = append(append(s.page, byte(width)), s.encoded...)
 			return c.dictionaryEncoding(format.RLEDictionary), err
 		}
 		c.dictionary.close()
@@ -119,14 +120,13 @@ func (c *chunk) deltaPack(s *scratch, numbers []int64) (err error) {
 
 // dictionaryPays judges by the first page: values must repeat, and their indexes must beat delta packing.
 func (c *chunk) dictionaryPays(s *scratch, column *batch.Column, count int) bool {
-	distinct := c.dictionary.entries
-	if distinct > count/2 {
+	if c.dictionary.entries > count/2 {
 		return false
 	}
 	if !c.deltaPacks(count) || c.deltaPack(s, column.Numbers) != nil {
 		return true
 	}
-	return count*bits.Len(uint(distinct-1))/8 < len(s.encoded)
+	return count*c.dictionary.indexWidth()/8 < len(s.encoded)
 }
 
 // dictionaryEncoding returns the name that readers expect: format version 1 has one for both kinds of page.

@@ -1,6 +1,9 @@
 package part
 
 import (
+	"encoding/binary"
+	"math/bits"
+
 	"github.com/parquet-go/parquet-go/format"
 	"github.com/parquet-go/parquet-go/hashprobe"
 
@@ -35,34 +38,73 @@ func (d *dictionary) open(l *leaf) {
 	}
 }
 
-// index finds or adds each of the column's values, and reports whether the dictionary held them all.
+// index finds or adds each of the column's values, and reports whether the dictionary is worth keeping.
+// A new dictionary is given up early if hardly any of the first values repeat.
 func (d *dictionary) index(l *leaf, column *batch.Column, indexes []int32) bool {
-	if l.physical != format.ByteArray {
-		d.entries += d.byNumber.Probe(column.Numbers, indexes)
-		for i := 0; len(d.numbers) < d.entries; i++ {
-			if int(indexes[i]) == len(d.numbers) {
-				d.numbers = append(d.numbers, column.Numbers[i])
-			}
+	const sample = 1024
+	numbers, values := column.Numbers, column.Bytes
+	for held := true; len(indexes) > 0; {
+		n, sampling := len(indexes), d.entries == 0 && len(indexes) > sample
+		if sampling {
+			n = sample
 		}
-		return d.entries <= maxEntries
-	}
-	values := column.Bytes
-	for i := range indexes {
-		value, rest := batch.NextBytes(values)
-		index, known := d.byBytes[string(value)]
-		if !known {
-			if d.entries == maxEntries || len(d.bytes)+len(value) > maxDictionaryBytes {
-				return false
-			}
-			index = int32(d.entries)
-			d.entries++
-			d.byBytes[string(value)] = index
-			d.bytes = append(d.bytes, values[:len(values)-len(rest)]...)
+		if l.physical == format.ByteArray {
+			values, held = d.indexBytes(values, indexes[:n])
+		} else {
+			numbers, held = numbers[n:], d.indexNumbers(numbers[:n], indexes[:n])
 		}
-		indexes[i], values = index, rest
+		if !held || sampling && d.entries > sample*15/16 {
+			return false
+		}
+		indexes = indexes[n:]
 	}
 	return true
 }
+
+func (d *dictionary) indexNumbers(numbers []int64, indexes []int32) bool {
+	d.entries += d.byNumber.Probe(numbers, indexes)
+	for i := 0; len(d.numbers) < d.entries; i++ {
+		if int(indexes[i]) == len(d.numbers) {
+			d.numbers = append(d.numbers, numbers[i])
+		}
+	}
+	return d.entries <= maxEntries
+}
+
+// shortValue is a value of up to seven bytes as one word, whose top byte is its length plus one.
+type shortValue struct {
+	word  uint64
+	index int32
+}
+
+func (d *dictionary) indexBytes(values []byte, indexes []int32) (rest []byte, held bool) {
+	// Codes and statuses are short and few, so most skip the map.
+	var recent [256]shortValue
+	for i := range indexes {
+		value, rest := batch.NextBytes(values)
+		var short shortValue
+		if len(value) < 8 && len(values) >= 12 {
+			short.word = binary.LittleEndian.Uint64(values[4:])&(1<<(8*len(value))-1) | uint64(len(value)+1)<<56
+		}
+		slot := &recent[short.word*0x9E3779B97F4A7C15>>56]
+		if short.word == 0 || slot.word != short.word {
+			if short.index, held = d.byBytes[string(value)]; !held {
+				if d.entries == maxEntries || len(d.bytes)+len(value) > maxDictionaryBytes {
+					return nil, false
+				}
+				short.index = int32(d.entries)
+				d.entries++
+				d.byBytes[string(value)] = short.index
+				d.bytes = append(d.bytes, values[:len(values)-len(rest)]...)
+			}
+			*slot = short
+		}
+		indexes[i], values = slot.index, rest
+	}
+	return values, true
+}
+
+func (d *dictionary) indexWidth() int { return bits.Len(uint(d.entries - 1)) }
 
 func (d *dictionary) keep() { d.keptEntries, d.keptBytes = d.entries, len(d.bytes) }
 

@@ -133,6 +133,10 @@ func median(samples []sample) sample {
 
 // copy times the whole command, from its start until after the commit.
 func (s *site) copy(pattern string, rows int64) (sample, error) {
+	// Like a peer's, the last output is removed first, so that the kernel has its pages to use again.
+	if err := os.RemoveAll(s.rig.Lake(strconv.Itoa(s.copies))); err != nil {
+		return sample{}, err
+	}
 	s.copies++
 	cpu, started := s.agent.CPU()+s.rig.Relay.CPU(), time.Now()
 	result := s.rig.Outflow("copy", "site/db", fmt.Sprint("lake/", s.copies), "--table", pattern, "--as", "{table}", "--json")

@@ -163,7 +163,7 @@ func classify(err error) error {
 	switch server.Number {
 	case 1205, 3024: // the wait for a lock timed out
 		return fault.New(fault.Busy, "another session holds an exclusive lock on the table").Fix("Run the copy again when its ALTER, TRUNCATE or LOCK has ended.")
-	case 1044, 1142, 1143, 1356:
+	case 1044, 1142, 1143, 1227, 1356:
 		return fault.New(fault.Denied, "MySQL: %w", err).Fix("Grant SELECT to the connection's login, or skip the columns that it may not read.")
 	case 3159:
 		return fault.New(fault.Failed, "MySQL: %w", err).Fix("Add ?tls=true to the URL. %s", tlsRemedy)

@@ -31,7 +31,7 @@ func (s *snapshot) Plan(selection *source.Selection, _ []byte) (source.Plan, err
 		plan.Notes = []string{engine + " tables have no snapshots: this one was read under a table lock that gives way to writers, at a moment of its own."}
 	case count > 1 && s.alone:
 		plan.Notes = []string{"Read on one connection, because several could not be shown to share a snapshot. " +
-			"That needs a pause in writing, and the binary log (with GTIDs on MySQL) or the PROCESS privilege."}
+			"That needs a pause in writing; on MySQL also GTIDs or the REPLICATION CLIENT privilege, and on MariaDB the binary log or the PROCESS privilege."}
 	case count > 1:
 		bounds, err := s.bounds(selection, count, plan.Rows)
 		plan.Chunks = source.ChunksBetween(bounds)

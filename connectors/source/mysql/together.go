@@ -22,9 +22,9 @@ var errNoProof = fault.New(fault.Denied, "the server cannot tell whether two sna
 // startTogether starts a snapshot on the readers without any lock that would hold writers up.
 // If it reports false, only the first reader's may be used.
 func startTogether(ctx context.Context, control *conn, readers []*conn) (bool, error) {
-	proofs := []proof{byGTID, byReadView}
+	proofs := []proof{byGTID, byQuietLog}
 	if control.mariaDB {
-		proofs[0] = byLogPosition
+		proofs = []proof{byLogPosition, byReadView}
 	}
 	for try := 0; try < tries && len(proofs) > 0 && len(readers) > 1; try++ {
 		same, err := proofs[0](ctx, control, readers)
@@ -88,12 +88,39 @@ func byGTID(ctx context.Context, control *conn, readers []*conn) (bool, error) {
 	return err == nil && owned[0][0] == "" && after[0][0] == before[0][0], err
 }
 
+// byQuietLog is byGTID for MySQL without GTIDs, and needs the REPLICATION CLIENT privilege. A transaction is
+// logged before it commits, and counts as ongoing in between; so none was in between, and none was logged since.
+func byQuietLog(ctx context.Context, control *conn, readers []*conn) (bool, error) {
+	position := "SHOW BINARY LOG STATUS"
+	before, err := control.query(ctx, position)
+	if fault.KindOf(err) == fault.Failed { // before version 8.2
+		position = "SHOW MASTER STATUS"
+		before, err = control.query(ctx, position)
+	}
+	if err != nil {
+		return false, err
+	}
+	ongoing, err := control.query(ctx, `SELECT variable_value FROM performance_schema.global_status
+		WHERE variable_name = 'Ongoing_anonymous_transaction_count' AND @@global.gtid_mode = 'OFF'`)
+	if err != nil {
+		return false, err
+	}
+	if len(before) == 0 || len(ongoing) == 0 {
+		return false, errNoProof
+	}
+	if err := start(ctx, readers); err != nil {
+		return false, err
+	}
+	after, err := control.query(ctx, position)
+	return err == nil && ongoing[0][0] == "0" && fmt.Sprint(after) == fmt.Sprint(before), err
+}
+
 var (
-	threadLine = regexp.MustCompile(`^(?:MySQL|MariaDB) thread id (\d+),`)
+	threadLine = regexp.MustCompile(`^MariaDB thread id (\d+),`)
 	viewLine   = regexp.MustCompile(`^Trx read view will not see trx with id >= (\d+), sees < (\d+)$`)
 )
 
-// byReadView compares InnoDB's own account of the snapshots, which needs the PROCESS privilege.
+// byReadView compares MariaDB's own account of the snapshots, which needs the PROCESS privilege.
 // A view whose two limits meet has no open transaction to leave out, so the limit describes it fully.
 func byReadView(ctx context.Context, control *conn, readers []*conn) (bool, error) {
 	if err := start(ctx, readers); err != nil {

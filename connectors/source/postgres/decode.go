@@ -91,6 +91,9 @@ func appendNumeric(column *batch.Column, value []byte) error {
 	}
 	// places counts the decimal digits that remain down to the column's unit.
 	places := 4*(int(int16(binary.BigEndian.Uint16(value[2:])))+1) + column.Type.Scale
+	if unscaled, ok := smallNumeric(value[8:], places); ok && column.AppendSmallDecimal(unscaled, sign == negative) {
+		return nil
+	}
 	var magnitude batch.Magnitude
 	exact := true
 	for digits := value[8:]; len(digits) >= 2; digits, places = digits[2:], places-4 {
@@ -108,6 +111,28 @@ func appendNumeric(column *batch.Column, value []byte) error {
 		return batch.Misfit(numericText(value), column.Type)
 	}
 	return nil
+}
+
+// smallNumeric does without 128-bit arithmetic and division for most values: those below 10^15 units.
+func smallNumeric(digits []byte, places int) (unscaled uint64, ok bool) {
+	if places > 15 || places < 2*len(digits)-3 {
+		return 0, false
+	}
+	for ; len(digits) >= 2; digits, places = digits[2:], places-4 {
+		unscaled = unscaled*10_000 + uint64(binary.BigEndian.Uint16(digits))
+	}
+	switch places {
+	case -1:
+		return unscaled / 10, unscaled%10 == 0
+	case -2:
+		return unscaled / 100, unscaled%100 == 0
+	case -3:
+		return unscaled / 1000, unscaled%1000 == 0
+	}
+	for ; places > 0; places-- {
+		unscaled *= 10
+	}
+	return unscaled, true
 }
 
 // numericText is for the rare number that exceeds its declared type, as a foreign table's may.

@@ -1,6 +1,7 @@
 package postgres
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"strconv"
@@ -144,8 +145,8 @@ func (s *snapshot) withReader(ctx context.Context, use func(*pgconn.PgConn) erro
 	reader, err := s.takeReader(ctx)
 	if err != nil {
 		// The server's complaint about an unknown snapshot is better told as the leader's loss.
-		_, _ = s.ask("SELECT")
-		return s.Explain(err)
+		_, lost := s.ask("SELECT")
+		return cmp.Or(lost, err)
 	}
 	err = use(reader)
 
