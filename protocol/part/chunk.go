@@ -132,7 +132,7 @@ func (c *chunk) dictionaryPays(s *scratch, column *batch.Column, count int) bool
 // dictionaryEncoding returns the name that readers expect: format version 1 has one for both kinds of page.
 func (c *chunk) dictionaryEncoding(modern format.Encoding) format.Encoding {
 	if c.classic {
-		return format.PlainDictionary
+		return format.PlainDictionary //nolint:staticcheck // the old name is what old readers know
 	}
 	return modern
 }

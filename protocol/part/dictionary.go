@@ -43,7 +43,8 @@ func (d *dictionary) open(l *leaf) {
 func (d *dictionary) index(l *leaf, column *batch.Column, indexes []int32) bool {
 	const sample = 1024
 	numbers, values := column.Numbers, column.Bytes
-	for held := true; len(indexes) > 0; {
+	for len(indexes) > 0 {
+		var held bool
 		n, sampling := len(indexes), d.entries == 0 && len(indexes) > sample
 		if sampling {
 			n = sample

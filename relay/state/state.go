@@ -18,6 +18,7 @@ import (
 	"github.com/pressly/goose/v3"
 	_ "modernc.org/sqlite" // the driver
 
+	"outflow/internal/atomicfile"
 	"outflow/internal/fault"
 )
 
@@ -35,6 +36,10 @@ type Store struct {
 
 // OpenSQLite opens the state in a file, creating or migrating it as needed.
 func OpenSQLite(ctx context.Context, path string) (*Store, error) {
+	// SQLite would make the file readable by all, and gives its journal the same mode.
+	if err := atomicfile.Create(path, strings.NewReader(""), 0o600); err != nil && !errors.Is(err, fs.ErrExist) {
+		return nil, err
+	}
 	location := url.URL{Scheme: "file", Path: "/" + strings.TrimPrefix(filepath.ToSlash(path), "/")}
 	// secure_delete, because a preview's rows pass through here.
 	name := location.String() + "?_pragma=busy_timeout(10000)&_pragma=journal_mode(WAL)&_pragma=synchronous(FULL)&_pragma=foreign_keys(1)&_pragma=secure_delete(1)"

@@ -11,6 +11,7 @@ import struct
 import sys
 from datetime import date
 from typing import Any
+from urllib.parse import unquote
 
 import deltalake
 import duckdb
@@ -67,7 +68,7 @@ def texts(array: pa.Array) -> list[str | None]:
 
 def data_files(path: str) -> list[str]:
     if os.path.isdir(os.path.join(path, "_delta_log")):
-        return deltalake.DeltaTable(path).file_uris()
+        return [unquote(uri) for uri in deltalake.DeltaTable(path).file_uris()]
     return sorted(glob.glob(os.path.join(glob.escape(path), "*.parquet")))
 
 
@@ -78,9 +79,21 @@ def read(request: dict[str, Any]) -> pa.Table:
     if where:
         column, op, value = where
         kind = pq.read_schema(data_files(path)[0]).field(column).type
-        scalar = pa.scalar(value).cast(kind)
-        condition = {"=": pc.equal, ">=": pc.greater_equal, "<=": pc.less_equal, ">": pc.greater}[op](pc.field(column), scalar)
-        sql = f""" WHERE "{column}" {op} '{value}'"""
+        literal = f"'{value}'"
+        if pa.types.is_decimal(kind):
+            literal = f"CAST({literal} AS DECIMAL({kind.precision}, {kind.scale}))"
+        elif pa.types.is_floating(kind):
+            literal = f"CAST({literal} AS {'FLOAT' if pa.types.is_float32(kind) else 'DOUBLE'})"
+        elif pa.types.is_timestamp(kind) and reader == "datafusion":  # which would take a literal as nanoseconds
+            literal = f"""arrow_cast({literal}, 'Timestamp(Microsecond, {'Some("UTC")' if kind.tz else None})')"""
+        elif pa.types.is_integer(kind) or pa.types.is_boolean(kind):
+            literal = value
+        if op == "is":
+            condition, literal = pc.field(column).is_null(), "NULL"
+        else:
+            compare = {"=": pc.equal, ">=": pc.greater_equal, "<=": pc.less_equal, ">": pc.greater}[op]
+            condition = compare(pc.field(column), pa.scalar(value).cast(kind))
+        sql = f' WHERE "{column}" {op} {literal}'
     if reader == "deltalake":
         return deltalake.DeltaTable(path, version=request.get("version")).to_pyarrow_dataset().to_table(filter=condition)
     if reader == "datafusion":  # deltalake's own engine, which prunes by the log's statistics in its own way

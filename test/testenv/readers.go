@@ -96,7 +96,7 @@ func ask(t testing.TB, request map[string]any) (r reply) {
 	return r
 }
 
-// Read reads the table in a folder. A filter is a column, one of = >= <= >, and a value.
+// Read reads the table in a folder. A filter is a column, one of = >= <= > is, and a value.
 func Read(t testing.TB, reader, path string, filter ...string) Table {
 	t.Helper()
 	return ask(t, map[string]any{"reader": reader, "path": path, "where": filter}).Table

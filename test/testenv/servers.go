@@ -8,6 +8,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"sync/atomic"
 	"syscall"
 	"testing"
@@ -93,7 +94,7 @@ func commands(engine Engine, data, port string) (create, serve []string, err err
 	if os.Geteuid() == 0 {
 		common = append(common, "--user=root")
 	}
-	serve = append(common[:len(common):len(common)], "--port="+port, "--bind-address=127.0.0.1", "--socket="+filepath.Join(data, "s"),
+	serve = append(slices.Clip(common), "--port="+port, "--bind-address=127.0.0.1", "--socket="+filepath.Join(data, "s"),
 		"--innodb-flush-log-at-trx-commit=0", "--sync-binlog=0", "--max-allowed-packet=256M", "--character-set-server=utf8mb4")
 	if engine == MySQL {
 		program, err := find("MySQL", Cached("mysql", "bin", "mysqld"))

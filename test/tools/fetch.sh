@@ -33,6 +33,7 @@ missing() { echo "could not get $1: it needs $2 (logs are in .cache)" >&2; }
 debian '/usr/lib/postgresql/*/bin/postgres' postgresql || conda postgres postgresql=18.6 ||
 	missing PostgreSQL "root on Debian, or micromamba"
 debian /usr/sbin/mariadbd mariadb-server-core mariadb-client-core || missing MariaDB "root on Debian"
+debian /usr/share/i18n/locales/ja_JP locales || missing "the locale sources" "root on Debian"
 conda mysql mysql-server=8.4.2 || missing MySQL micromamba
 conda readers python=3.12 deltalake=1.5.0 pyarrow=23 python-duckdb=1.5.1 pytz || missing "the Python readers" micromamba
 

@@ -12,28 +12,36 @@ import (
 // indexedColumns is Delta's default for how many leading columns have statistics.
 const indexedColumns = 32
 
-// statistics returns an add action's stats. Readers skip files by them, so each bound is true or absent.
+// statistics returns an add action's stats. Readers skip files by them, so each bound is true. The bounds are
+// all there or all left out, because deltalake 1.5 takes a single missing one to mean that no row matches.
 func statistics(schema batch.Schema, summary part.Summary) string {
 	lows, highs, nulls := map[string]any{}, map[string]any{}, map[string]int64{}
-	for i, column := range summary.Columns[:min(len(summary.Columns), indexedColumns)] {
-		field := schema[i]
+	complete := true
+	for i := 0; i < len(schema) && len(lows) < indexedColumns; i++ {
+		field, column := schema[i], summary.Columns[i]
 		if field.Type.Nested() {
+			complete = complete && field.Type.Kind != batch.Struct // readers expect bounds for its members
 			continue
 		}
-		nulls[field.Name] = column.Nulls
-		if column.Min == nil {
+		if nulls[field.Name] = column.Nulls; field.Type.Kind == batch.Binary || column.Nulls == summary.Rows {
 			continue
 		}
-		if low, high := bound(field.Type, column.Min, false), bound(field.Type, column.Max, true); low != nil && high != nil {
-			lows[field.Name], highs[field.Name] = low, high
-		}
+		lows[field.Name], highs[field.Name] = bound(field.Type, column.Min, false), bound(field.Type, column.Max, true)
+		complete = complete && lows[field.Name] != nil && highs[field.Name] != nil
 	}
-	encoded, _ := json.Marshal(map[string]any{"numRecords": summary.Rows, "minValues": lows, "maxValues": highs, "nullCount": nulls}) // bound yields only what encodes
+	stats := map[string]any{"numRecords": summary.Rows, "nullCount": nulls}
+	if complete {
+		stats["minValues"], stats["maxValues"] = lows, highs
+	}
+	encoded, _ := json.Marshal(stats) // bound yields only what encodes
 	return string(encoded)
 }
 
 // bound returns a value as the log writes it, or nil if it cannot be written so that every reader understands it.
 func bound(t batch.Type, v *part.Value, upper bool) any {
+	if v == nil {
+		return nil
+	}
 	switch t.Kind {
 	case batch.Text:
 		return string(v.Bytes)
