@@ -41,5 +41,7 @@ bench: build
 	test/tools/fetch.sh bench
 	go run ./test/bench $(BENCH)
 
+-include installer/packaging/dist.mk
+
 clean:
 	rm -rf bin demo

@@ -60,6 +60,10 @@ type Options struct {
 	Log     *slog.Logger
 	// LimitMemory, if set, is told the memory budget at the start and whenever it changes.
 	LimitMemory func(bytes int64)
+	// Ready, if set, is called once the agent has started, whether or not the relay can be reached.
+	Ready func()
+	// Alive, if set, is called at least once a minute for as long as the agent's main loop turns.
+	Alive func()
 }
 
 type agent struct {
@@ -81,7 +85,8 @@ func Run(ctx context.Context, o Options) error {
 	if err != nil {
 		return err
 	}
-	watcher := &config.Watcher{Dir: dir, Sources: o.Sources}
+	watcher := &config.Watcher{Dir: dir, Sources: o.Sources, Log: o.Log}
+	defer watcher.Close()
 	if _, err := watcher.Current(); err != nil {
 		return err
 	}
@@ -95,6 +100,10 @@ func Run(ctx context.Context, o Options) error {
 		runner: &task.Runner{Link: relay, Sender: upload.NewSender(relay), Config: watcher, Log: o.Log},
 	}
 	o.Log.Info("agent starting", "agent", id.Agent(), "relay", id.Relay, "version", version.Version)
+
+	if o.Ready != nil {
+		o.Ready()
+	}
 
 	group, ctx := errgroup.WithContext(ctx)
 	group.Go(func() error { return a.beat(ctx) })
@@ -175,10 +184,13 @@ func (a *agent) beat(ctx context.Context) error {
 	var applied *config.Config
 	var lastBeat time.Time
 	for more := true; more; more = backoff.Sleep(ctx, busyBeat) == nil {
+		if a.Alive != nil {
+			a.Alive()
+		}
 		settings, err := a.runner.Config.Current()
 		if fileState.set(err); err == nil && settings != applied {
 			applied, lastBeat = settings, time.Time{}
-			if a.runner.Sender.SetBandwidth(settings.Bandwidth); a.LimitMemory != nil {
+			if a.runner.Sender.SetBandwidth(settings.Bandwidth.At(time.Now())); a.LimitMemory != nil {
 				a.LimitMemory(settings.Memory)
 			}
 		}

@@ -3,28 +3,22 @@ package config
 
 import (
 	"bytes"
-	"cmp"
-	"context"
 	"errors"
 	"fmt"
 	"io/fs"
+	"log/slog"
 	"maps"
-	"net/url"
 	"os"
 	"path/filepath"
 	"slices"
 	"sync"
-	"time"
 
-	"outflow/agent/policy"
-	"outflow/certs/secret"
 	"outflow/connectors/source"
 	"outflow/internal/bytesize"
 	"outflow/internal/fault"
 	"outflow/internal/memlimit"
 	"outflow/internal/suggest"
 	"outflow/internal/yamlfile"
-	"outflow/protocol/spec"
 )
 
 // FileName is the file's name in the agent's data folder.
@@ -43,44 +37,20 @@ const Example = `# What this agent may read. Changes take effect without a resta
 
 // file is agent.yaml as written.
 type file struct {
-	Connections map[string]connectionEntry `json:"connections"`
-	Limits      struct {
+	SecretsSection `json:",inline"`
+	Connections    map[string]connectionEntry `json:"connections"`
+	Limits         struct {
 		Memory    string `json:"memory"`
 		Bandwidth string `json:"bandwidth"`
 	} `json:"limits"`
 }
 
-type connectionEntry struct {
-	URL            string      `json:"url"`
-	Password       *secret.Ref `json:"password"`
-	Allow          []string    `json:"allow" nonull:"true"`
-	Hide           []string    `json:"hide"`
-	Queries        bool        `json:"queries"`
-	RowSecurity    bool        `json:"row_security"`
-	MaxConnections int         `json:"max_connections"`
-	MaxSnapshotAge string      `json:"max_snapshot_age"`
-}
-
 // Config is agent.yaml, checked. It is immutable.
 type Config struct {
 	Memory      int64
-	Bandwidth   int64 // bytes a second; 0 for no cap
+	Bandwidth   Bandwidth
 	connections map[string]*Connection
 }
-
-// Connection is a source that requests may name.
-type Connection struct {
-	Name           string
-	Policy         *policy.Policy
-	MaxConnections int
-	MaxSnapshotAge time.Duration
-
-	opener source.Opener
-	source source.Config
-}
-
-// Open prepares the connection's source.
-func (c *Connection) Open() (source.Source, error) { return c.opener(c.source) }
 
 // Names lists the connections.
 func (c *Config) Names() []string { return slices.Sorted(maps.Keys(c.connections)) }
@@ -97,7 +67,9 @@ func (c *Config) Connection(name string) (*Connection, error) {
 type Watcher struct {
 	Dir     string
 	Sources map[string]source.Opener // by URL scheme
+	Log     *slog.Logger
 
+	keeper  keeper
 	mu      sync.Mutex
 	content []byte
 	config  *Config
@@ -131,8 +103,11 @@ func (w *Watcher) parse(content []byte) (*Config, error) {
 	if c.Memory, err = bytesize.Parse(FileName+": limits.memory", f.Limits.Memory, memlimit.Default, memlimit.Least); err != nil {
 		return nil, err
 	}
-	if c.Bandwidth, err = bytesize.Parse(FileName+": limits.bandwidth", f.Limits.Bandwidth, 0, 1000); err != nil {
+	if c.Bandwidth.usual, err = bytesize.Parse(FileName+": limits.bandwidth", f.Limits.Bandwidth, 0, 1000); err != nil {
 		return nil, err
+	}
+	if err := w.configureSecrets(f.SecretsSection); err != nil {
+		return nil, fmt.Errorf("%s: %w", FileName, err)
 	}
 	for name, entry := range f.Connections {
 		if c.connections[name], err = w.connection(name, entry); err != nil {
@@ -141,48 +116,3 @@ func (w *Watcher) parse(content []byte) (*Config, error) {
 	}
 	return c, nil
 }
-
-func (w *Watcher) connection(name string, entry connectionEntry) (*Connection, error) {
-	if err := spec.CheckIdentifier("connection", name); err != nil {
-		return nil, err
-	}
-	// The parser's own error would repeat the URL, with any password in it.
-	location, err := url.Parse(entry.URL)
-	if err != nil || w.Sources[location.Scheme] == nil {
-		return nil, fault.New(fault.Invalid, "the url is not a valid URL of one of the kinds %v", slices.Sorted(maps.Keys(w.Sources))).
-			Fix("Write it like postgres://reader@db1/erp, and give the password under `password`.")
-	}
-	login := &login{user: location.User, password: entry.Password}
-	if login.password != nil && login.password.File != "" && !filepath.IsAbs(login.password.File) {
-		login.password.File = filepath.Join(w.Dir, login.password.File)
-	}
-	location.User = nil
-	c := &Connection{
-		Name: name, MaxConnections: cmp.Or(entry.MaxConnections, 8), opener: w.Sources[location.Scheme],
-		source: source.Config{URL: location, Credentials: login, RowSecurity: entry.RowSecurity, Dir: w.Dir},
-	}
-	if c.MaxConnections < 2 {
-		return nil, fault.New(fault.Invalid, "max_connections is too low").Fix("A copy needs 2: one reads, and one watches its locks.")
-	}
-	if c.MaxSnapshotAge, err = time.ParseDuration(cmp.Or(entry.MaxSnapshotAge, "12h")); err != nil || c.MaxSnapshotAge <= 0 {
-		return nil, fault.New(fault.Invalid, "max_snapshot_age %q is not a length of time", entry.MaxSnapshotAge).Fix("Write it like 12h or 90m.")
-	}
-	c.Policy, err = policy.New(entry.Allow, entry.Hide, entry.Queries)
-	return c, err
-}
-
-// login reads the password anew for each connection, so it has nothing to forget when one is refused.
-type login struct {
-	user     *url.Userinfo
-	password *secret.Ref
-}
-
-func (l *login) Get(context.Context) (got source.Login, err error) {
-	got.User = l.user.Username()
-	if got.Password, _ = l.user.Password(); l.password != nil {
-		got.Password, err = l.password.Resolve()
-	}
-	return got, err
-}
-
-func (*login) Refused(source.Login) {}

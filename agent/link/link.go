@@ -6,6 +6,7 @@ import (
 	"context"
 	"crypto/tls"
 	"log/slog"
+	"slices"
 	"strconv"
 	"sync"
 	"time"
@@ -113,11 +114,11 @@ func (l *Link) KeepCertified(ctx context.Context, log *slog.Logger) {
 // renew moves to a connection with the new certificate. The calls that this cuts are repeated there,
 // and uploads go on from the byte that they had reached.
 func (l *Link) renew(ctx context.Context, id *identity.Identity) error {
-	certificate, err := Call(ctx, l, wire.RelayClient.Renew, new(wire.Empty))
+	certificate, err := Call(ctx, l, wire.RelayClient.Renew, new(wire.RenewRequest))
 	if err != nil {
 		return err
 	}
-	if id, err = id.Renewed(certificate.GetDer()); err != nil {
+	if id, err = id.Renewed(slices.Concat(certificate.GetChain()...)); err != nil {
 		return err
 	}
 	conn, err := dial(id.Relay, id.TLS())
@@ -146,6 +147,6 @@ func Enrol(ctx context.Context, dir string, token trust.JoinToken) (*identity.Id
 			err = fault.New(fault.Transient, "%w", err).
 				Fix("Check that this machine can reach %s, which the relay was given as --advertise. The token can be used again.", token.Address)
 		}
-		return certificate.GetDer(), err
+		return slices.Concat(certificate.GetChain()...), err
 	})
 }

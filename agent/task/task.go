@@ -26,6 +26,8 @@ type Runner struct {
 	Sender *upload.Sender
 	Config *config.Watcher
 	Log    *slog.Logger
+	// Upkeep answers the tasks that are about the agent itself.
+	Upkeep func(context.Context, spec.Upkeep) (any, error)
 
 	resources resources
 }
@@ -57,6 +59,8 @@ func (r *Runner) perform(ctx context.Context, request []byte, activity *Activity
 	switch {
 	case task.Copy != nil:
 		return nil, (&copier{Runner: r, request: task.Copy, activity: activity, log: log}).run(ctx)
+	case task.Upkeep != "":
+		answer, err = r.Upkeep(ctx, task.Upkeep)
 	case task.Tables != nil:
 		answer, err = r.tables(ctx, task.Tables)
 	case task.Preview != nil:
@@ -95,7 +99,7 @@ func (r *Runner) open(ctx context.Context, name string, patience time.Duration) 
 	if s.source, err = s.connection.Open(); err != nil {
 		return nil, fmt.Errorf("connection %s: %w", name, err)
 	}
-	r.Sender.SetBandwidth(s.settings.Bandwidth)
+	r.Sender.SetBandwidth(s.settings.Bandwidth.At(time.Now()))
 	s.memory, s.connections = r.resources.budgets(s.settings, s.connection)
 	if err := s.connections.Reserve(ctx, 1); err != nil {
 		return nil, err

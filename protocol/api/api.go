@@ -64,30 +64,6 @@ type Report struct {
 	Notes             []string `json:"notes,omitempty"`
 }
 
-// Agent is one enrolled machine.
-type Agent struct {
-	Name               string    `json:"name"`
-	Node               string    `json:"node"`
-	Status             string    `json:"status" enum:"online,offline,revoked"`
-	Host               string    `json:"host"`
-	Version            string    `json:"version"`
-	Connections        []string  `json:"connections"`
-	LastSeen           time.Time `json:"last_seen,omitzero" required:"false"`
-	CertificateExpires time.Time `json:"certificate_expires"`
-}
-
-// JoinToken lets one machine enrol as an agent.
-type JoinToken struct {
-	Token     string    `json:"token"`
-	ExpiresAt time.Time `json:"expires_at"`
-}
-
-// Revocation confirms that an agent has been shut out.
-type Revocation struct {
-	Agent  string `json:"agent"`
-	Status string `json:"status" enum:"revoked"`
-}
-
 // SourceTable is a table that a connection offers.
 type SourceTable struct {
 	Name          string `json:"name" doc:"As a request spells it."`

@@ -12,7 +12,17 @@ type Task struct {
 	Copy    *Copy    `json:"copy,omitempty"`
 	Tables  *Tables  `json:"tables,omitempty"`
 	Preview *Preview `json:"preview,omitempty"`
+	Upkeep  Upkeep   `json:"upkeep,omitempty"`
 }
+
+// Upkeep is a task about the agent itself.
+type Upkeep string
+
+// The kinds of upkeep.
+const (
+	Check  Upkeep = "check"
+	Rotate Upkeep = "rotate"
+)
 
 // Tables asks which tables a connection offers.
 type Tables struct {
@@ -35,6 +45,8 @@ func (t Task) Validate() error {
 	switch {
 	case t.Copy != nil:
 		return t.Copy.Validate()
+	case t.Upkeep != "":
+		return oneOf("upkeep", t.Upkeep, Check, Rotate)
 	case t.Tables != nil:
 		if t.Tables.Pattern == "" {
 			return t.Tables.From.Validate()

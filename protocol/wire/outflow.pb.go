@@ -221,16 +221,62 @@ func (x *EnrolRequest) GetSigningRequest() []byte {
 	return nil
 }
 
+type RenewRequest struct {
+	state          protoimpl.MessageState `protogen:"open.v1"`
+	SigningRequest []byte                 `protobuf:"bytes,1,opt,name=signing_request,json=signingRequest,proto3" json:"signing_request,omitempty"` // for the key that the caller has
+	unknownFields  protoimpl.UnknownFields
+	sizeCache      protoimpl.SizeCache
+}
+
+func (x *RenewRequest) Reset() {
+	*x = RenewRequest{}
+	mi := &file_outflow_proto_msgTypes[2]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *RenewRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*RenewRequest) ProtoMessage() {}
+
+func (x *RenewRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_outflow_proto_msgTypes[2]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use RenewRequest.ProtoReflect.Descriptor instead.
+func (*RenewRequest) Descriptor() ([]byte, []int) {
+	return file_outflow_proto_rawDescGZIP(), []int{2}
+}
+
+func (x *RenewRequest) GetSigningRequest() []byte {
+	if x != nil {
+		return x.SigningRequest
+	}
+	return nil
+}
+
 type Certificate struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
-	Der           []byte                 `protobuf:"bytes,1,opt,name=der,proto3" json:"der,omitempty"`
+	Chain         [][]byte               `protobuf:"bytes,1,rep,name=chain,proto3" json:"chain,omitempty"`         // DER: the agent's own first
+	Authority     string                 `protobuf:"bytes,2,opt,name=authority,proto3" json:"authority,omitempty"` // the fingerprint to trust from now on
+	Seconds       int64                  `protobuf:"varint,3,opt,name=seconds,proto3" json:"seconds,omitempty"`    // how long it lasts, whatever the agent's clock says
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Certificate) Reset() {
 	*x = Certificate{}
-	mi := &file_outflow_proto_msgTypes[2]
+	mi := &file_outflow_proto_msgTypes[3]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -242,7 +288,7 @@ func (x *Certificate) String() string {
 func (*Certificate) ProtoMessage() {}
 
 func (x *Certificate) ProtoReflect() protoreflect.Message {
-	mi := &file_outflow_proto_msgTypes[2]
+	mi := &file_outflow_proto_msgTypes[3]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -255,14 +301,72 @@ func (x *Certificate) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Certificate.ProtoReflect.Descriptor instead.
 func (*Certificate) Descriptor() ([]byte, []int) {
-	return file_outflow_proto_rawDescGZIP(), []int{2}
+	return file_outflow_proto_rawDescGZIP(), []int{3}
 }
 
-func (x *Certificate) GetDer() []byte {
+func (x *Certificate) GetChain() [][]byte {
 	if x != nil {
-		return x.Der
+		return x.Chain
 	}
 	return nil
+}
+
+func (x *Certificate) GetAuthority() string {
+	if x != nil {
+		return x.Authority
+	}
+	return ""
+}
+
+func (x *Certificate) GetSeconds() int64 {
+	if x != nil {
+		return x.Seconds
+	}
+	return 0
+}
+
+type Time struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	UnixMicros    int64                  `protobuf:"varint,1,opt,name=unix_micros,json=unixMicros,proto3" json:"unix_micros,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Time) Reset() {
+	*x = Time{}
+	mi := &file_outflow_proto_msgTypes[4]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Time) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Time) ProtoMessage() {}
+
+func (x *Time) ProtoReflect() protoreflect.Message {
+	mi := &file_outflow_proto_msgTypes[4]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Time.ProtoReflect.Descriptor instead.
+func (*Time) Descriptor() ([]byte, []int) {
+	return file_outflow_proto_rawDescGZIP(), []int{4}
+}
+
+func (x *Time) GetUnixMicros() int64 {
+	if x != nil {
+		return x.UnixMicros
+	}
+	return 0
 }
 
 // Lease is the right to work on a task. The number rises each time the task is handed out.
@@ -276,7 +380,7 @@ type Lease struct {
 
 func (x *Lease) Reset() {
 	*x = Lease{}
-	mi := &file_outflow_proto_msgTypes[3]
+	mi := &file_outflow_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -288,7 +392,7 @@ func (x *Lease) String() string {
 func (*Lease) ProtoMessage() {}
 
 func (x *Lease) ProtoReflect() protoreflect.Message {
-	mi := &file_outflow_proto_msgTypes[3]
+	mi := &file_outflow_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -301,7 +405,7 @@ func (x *Lease) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Lease.ProtoReflect.Descriptor instead.
 func (*Lease) Descriptor() ([]byte, []int) {
-	return file_outflow_proto_rawDescGZIP(), []int{3}
+	return file_outflow_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *Lease) GetTask() string {
@@ -324,13 +428,14 @@ type HeartbeatRequest struct {
 	Host          string                 `protobuf:"bytes,2,opt,name=host,proto3" json:"host,omitempty"`
 	Connections   []string               `protobuf:"bytes,3,rep,name=connections,proto3" json:"connections,omitempty"`
 	Activities    []*Activity            `protobuf:"bytes,4,rep,name=activities,proto3" json:"activities,omitempty"`
+	Transport     string                 `protobuf:"bytes,5,opt,name=transport,proto3" json:"transport,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *HeartbeatRequest) Reset() {
 	*x = HeartbeatRequest{}
-	mi := &file_outflow_proto_msgTypes[4]
+	mi := &file_outflow_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -342,7 +447,7 @@ func (x *HeartbeatRequest) String() string {
 func (*HeartbeatRequest) ProtoMessage() {}
 
 func (x *HeartbeatRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_outflow_proto_msgTypes[4]
+	mi := &file_outflow_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -355,7 +460,7 @@ func (x *HeartbeatRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use HeartbeatRequest.ProtoReflect.Descriptor instead.
 func (*HeartbeatRequest) Descriptor() ([]byte, []int) {
-	return file_outflow_proto_rawDescGZIP(), []int{4}
+	return file_outflow_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *HeartbeatRequest) GetVersion() string {
@@ -386,6 +491,13 @@ func (x *HeartbeatRequest) GetActivities() []*Activity {
 	return nil
 }
 
+func (x *HeartbeatRequest) GetTransport() string {
+	if x != nil {
+		return x.Transport
+	}
+	return ""
+}
+
 type Activity struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Lease         *Lease                 `protobuf:"bytes,1,opt,name=lease,proto3" json:"lease,omitempty"`
@@ -397,7 +509,7 @@ type Activity struct {
 
 func (x *Activity) Reset() {
 	*x = Activity{}
-	mi := &file_outflow_proto_msgTypes[5]
+	mi := &file_outflow_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -409,7 +521,7 @@ func (x *Activity) String() string {
 func (*Activity) ProtoMessage() {}
 
 func (x *Activity) ProtoReflect() protoreflect.Message {
-	mi := &file_outflow_proto_msgTypes[5]
+	mi := &file_outflow_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -422,7 +534,7 @@ func (x *Activity) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Activity.ProtoReflect.Descriptor instead.
 func (*Activity) Descriptor() ([]byte, []int) {
-	return file_outflow_proto_rawDescGZIP(), []int{5}
+	return file_outflow_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *Activity) GetLease() *Lease {
@@ -463,7 +575,7 @@ type Progress struct {
 
 func (x *Progress) Reset() {
 	*x = Progress{}
-	mi := &file_outflow_proto_msgTypes[6]
+	mi := &file_outflow_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -475,7 +587,7 @@ func (x *Progress) String() string {
 func (*Progress) ProtoMessage() {}
 
 func (x *Progress) ProtoReflect() protoreflect.Message {
-	mi := &file_outflow_proto_msgTypes[6]
+	mi := &file_outflow_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -488,7 +600,7 @@ func (x *Progress) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Progress.ProtoReflect.Descriptor instead.
 func (*Progress) Descriptor() ([]byte, []int) {
-	return file_outflow_proto_rawDescGZIP(), []int{6}
+	return file_outflow_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *Progress) GetRowsRead() int64 {
@@ -557,13 +669,14 @@ func (x *Progress) GetWaitingFor() string {
 type HeartbeatResponse struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Cancel        []*Lease               `protobuf:"bytes,1,rep,name=cancel,proto3" json:"cancel,omitempty"`
+	Renew         bool                   `protobuf:"varint,2,opt,name=renew,proto3" json:"renew,omitempty"` // the certificate is from an authority that has been replaced
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *HeartbeatResponse) Reset() {
 	*x = HeartbeatResponse{}
-	mi := &file_outflow_proto_msgTypes[7]
+	mi := &file_outflow_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -575,7 +688,7 @@ func (x *HeartbeatResponse) String() string {
 func (*HeartbeatResponse) ProtoMessage() {}
 
 func (x *HeartbeatResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_outflow_proto_msgTypes[7]
+	mi := &file_outflow_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -588,7 +701,7 @@ func (x *HeartbeatResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use HeartbeatResponse.ProtoReflect.Descriptor instead.
 func (*HeartbeatResponse) Descriptor() ([]byte, []int) {
-	return file_outflow_proto_rawDescGZIP(), []int{7}
+	return file_outflow_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *HeartbeatResponse) GetCancel() []*Lease {
@@ -596,6 +709,13 @@ func (x *HeartbeatResponse) GetCancel() []*Lease {
 		return x.Cancel
 	}
 	return nil
+}
+
+func (x *HeartbeatResponse) GetRenew() bool {
+	if x != nil {
+		return x.Renew
+	}
+	return false
 }
 
 type PullRequest struct {
@@ -609,7 +729,7 @@ type PullRequest struct {
 
 func (x *PullRequest) Reset() {
 	*x = PullRequest{}
-	mi := &file_outflow_proto_msgTypes[8]
+	mi := &file_outflow_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -621,7 +741,7 @@ func (x *PullRequest) String() string {
 func (*PullRequest) ProtoMessage() {}
 
 func (x *PullRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_outflow_proto_msgTypes[8]
+	mi := &file_outflow_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -634,7 +754,7 @@ func (x *PullRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PullRequest.ProtoReflect.Descriptor instead.
 func (*PullRequest) Descriptor() ([]byte, []int) {
-	return file_outflow_proto_rawDescGZIP(), []int{8}
+	return file_outflow_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *PullRequest) GetSlot() Slot {
@@ -662,7 +782,7 @@ type PullResponse struct {
 
 func (x *PullResponse) Reset() {
 	*x = PullResponse{}
-	mi := &file_outflow_proto_msgTypes[9]
+	mi := &file_outflow_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -674,7 +794,7 @@ func (x *PullResponse) String() string {
 func (*PullResponse) ProtoMessage() {}
 
 func (x *PullResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_outflow_proto_msgTypes[9]
+	mi := &file_outflow_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -687,7 +807,7 @@ func (x *PullResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PullResponse.ProtoReflect.Descriptor instead.
 func (*PullResponse) Descriptor() ([]byte, []int) {
-	return file_outflow_proto_rawDescGZIP(), []int{9}
+	return file_outflow_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *PullResponse) GetLease() *Lease {
@@ -714,7 +834,7 @@ type DeclareRequest struct {
 
 func (x *DeclareRequest) Reset() {
 	*x = DeclareRequest{}
-	mi := &file_outflow_proto_msgTypes[10]
+	mi := &file_outflow_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -726,7 +846,7 @@ func (x *DeclareRequest) String() string {
 func (*DeclareRequest) ProtoMessage() {}
 
 func (x *DeclareRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_outflow_proto_msgTypes[10]
+	mi := &file_outflow_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -739,7 +859,7 @@ func (x *DeclareRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DeclareRequest.ProtoReflect.Descriptor instead.
 func (*DeclareRequest) Descriptor() ([]byte, []int) {
-	return file_outflow_proto_rawDescGZIP(), []int{10}
+	return file_outflow_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *DeclareRequest) GetLease() *Lease {
@@ -768,7 +888,7 @@ type Table struct {
 
 func (x *Table) Reset() {
 	*x = Table{}
-	mi := &file_outflow_proto_msgTypes[11]
+	mi := &file_outflow_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -780,7 +900,7 @@ func (x *Table) String() string {
 func (*Table) ProtoMessage() {}
 
 func (x *Table) ProtoReflect() protoreflect.Message {
-	mi := &file_outflow_proto_msgTypes[11]
+	mi := &file_outflow_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -793,7 +913,7 @@ func (x *Table) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Table.ProtoReflect.Descriptor instead.
 func (*Table) Descriptor() ([]byte, []int) {
-	return file_outflow_proto_rawDescGZIP(), []int{11}
+	return file_outflow_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *Table) GetEntry() int32 {
@@ -836,7 +956,7 @@ type DeclareResponse struct {
 
 func (x *DeclareResponse) Reset() {
 	*x = DeclareResponse{}
-	mi := &file_outflow_proto_msgTypes[12]
+	mi := &file_outflow_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -848,7 +968,7 @@ func (x *DeclareResponse) String() string {
 func (*DeclareResponse) ProtoMessage() {}
 
 func (x *DeclareResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_outflow_proto_msgTypes[12]
+	mi := &file_outflow_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -861,7 +981,7 @@ func (x *DeclareResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DeclareResponse.ProtoReflect.Descriptor instead.
 func (*DeclareResponse) Descriptor() ([]byte, []int) {
-	return file_outflow_proto_rawDescGZIP(), []int{12}
+	return file_outflow_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *DeclareResponse) GetPending() []*Table {
@@ -890,7 +1010,7 @@ type Attempt struct {
 
 func (x *Attempt) Reset() {
 	*x = Attempt{}
-	mi := &file_outflow_proto_msgTypes[13]
+	mi := &file_outflow_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -902,7 +1022,7 @@ func (x *Attempt) String() string {
 func (*Attempt) ProtoMessage() {}
 
 func (x *Attempt) ProtoReflect() protoreflect.Message {
-	mi := &file_outflow_proto_msgTypes[13]
+	mi := &file_outflow_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -915,7 +1035,7 @@ func (x *Attempt) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Attempt.ProtoReflect.Descriptor instead.
 func (*Attempt) Descriptor() ([]byte, []int) {
-	return file_outflow_proto_rawDescGZIP(), []int{13}
+	return file_outflow_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *Attempt) GetLease() *Lease {
@@ -953,7 +1073,7 @@ type PlanRequest struct {
 
 func (x *PlanRequest) Reset() {
 	*x = PlanRequest{}
-	mi := &file_outflow_proto_msgTypes[14]
+	mi := &file_outflow_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -965,7 +1085,7 @@ func (x *PlanRequest) String() string {
 func (*PlanRequest) ProtoMessage() {}
 
 func (x *PlanRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_outflow_proto_msgTypes[14]
+	mi := &file_outflow_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -978,7 +1098,7 @@ func (x *PlanRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PlanRequest.ProtoReflect.Descriptor instead.
 func (*PlanRequest) Descriptor() ([]byte, []int) {
-	return file_outflow_proto_rawDescGZIP(), []int{14}
+	return file_outflow_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *PlanRequest) GetAttempt() *Attempt {
@@ -1034,7 +1154,7 @@ type PlanResponse struct {
 
 func (x *PlanResponse) Reset() {
 	*x = PlanResponse{}
-	mi := &file_outflow_proto_msgTypes[15]
+	mi := &file_outflow_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1046,7 +1166,7 @@ func (x *PlanResponse) String() string {
 func (*PlanResponse) ProtoMessage() {}
 
 func (x *PlanResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_outflow_proto_msgTypes[15]
+	mi := &file_outflow_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1059,7 +1179,7 @@ func (x *PlanResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PlanResponse.ProtoReflect.Descriptor instead.
 func (*PlanResponse) Descriptor() ([]byte, []int) {
-	return file_outflow_proto_rawDescGZIP(), []int{15}
+	return file_outflow_proto_rawDescGZIP(), []int{17}
 }
 
 func (x *PlanResponse) GetSchema() []byte {
@@ -1100,7 +1220,7 @@ type PartHeader struct {
 
 func (x *PartHeader) Reset() {
 	*x = PartHeader{}
-	mi := &file_outflow_proto_msgTypes[16]
+	mi := &file_outflow_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1112,7 +1232,7 @@ func (x *PartHeader) String() string {
 func (*PartHeader) ProtoMessage() {}
 
 func (x *PartHeader) ProtoReflect() protoreflect.Message {
-	mi := &file_outflow_proto_msgTypes[16]
+	mi := &file_outflow_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1125,7 +1245,7 @@ func (x *PartHeader) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PartHeader.ProtoReflect.Descriptor instead.
 func (*PartHeader) Descriptor() ([]byte, []int) {
-	return file_outflow_proto_rawDescGZIP(), []int{16}
+	return file_outflow_proto_rawDescGZIP(), []int{18}
 }
 
 func (x *PartHeader) GetAttempt() *Attempt {
@@ -1202,7 +1322,7 @@ type Frame struct {
 
 func (x *Frame) Reset() {
 	*x = Frame{}
-	mi := &file_outflow_proto_msgTypes[17]
+	mi := &file_outflow_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1214,7 +1334,7 @@ func (x *Frame) String() string {
 func (*Frame) ProtoMessage() {}
 
 func (x *Frame) ProtoReflect() protoreflect.Message {
-	mi := &file_outflow_proto_msgTypes[17]
+	mi := &file_outflow_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1227,7 +1347,7 @@ func (x *Frame) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Frame.ProtoReflect.Descriptor instead.
 func (*Frame) Descriptor() ([]byte, []int) {
-	return file_outflow_proto_rawDescGZIP(), []int{17}
+	return file_outflow_proto_rawDescGZIP(), []int{19}
 }
 
 func (x *Frame) GetHeader() *PartHeader {
@@ -1261,7 +1381,7 @@ type ResumeResponse struct {
 
 func (x *ResumeResponse) Reset() {
 	*x = ResumeResponse{}
-	mi := &file_outflow_proto_msgTypes[18]
+	mi := &file_outflow_proto_msgTypes[20]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1273,7 +1393,7 @@ func (x *ResumeResponse) String() string {
 func (*ResumeResponse) ProtoMessage() {}
 
 func (x *ResumeResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_outflow_proto_msgTypes[18]
+	mi := &file_outflow_proto_msgTypes[20]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1286,7 +1406,7 @@ func (x *ResumeResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ResumeResponse.ProtoReflect.Descriptor instead.
 func (*ResumeResponse) Descriptor() ([]byte, []int) {
-	return file_outflow_proto_rawDescGZIP(), []int{18}
+	return file_outflow_proto_rawDescGZIP(), []int{20}
 }
 
 func (x *ResumeResponse) GetOffset() int64 {
@@ -1314,7 +1434,7 @@ type CommitRequest struct {
 
 func (x *CommitRequest) Reset() {
 	*x = CommitRequest{}
-	mi := &file_outflow_proto_msgTypes[19]
+	mi := &file_outflow_proto_msgTypes[21]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1326,7 +1446,7 @@ func (x *CommitRequest) String() string {
 func (*CommitRequest) ProtoMessage() {}
 
 func (x *CommitRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_outflow_proto_msgTypes[19]
+	mi := &file_outflow_proto_msgTypes[21]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1339,7 +1459,7 @@ func (x *CommitRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CommitRequest.ProtoReflect.Descriptor instead.
 func (*CommitRequest) Descriptor() ([]byte, []int) {
-	return file_outflow_proto_rawDescGZIP(), []int{19}
+	return file_outflow_proto_rawDescGZIP(), []int{21}
 }
 
 func (x *CommitRequest) GetAttempt() *Attempt {
@@ -1375,7 +1495,7 @@ type ChunkEnd struct {
 
 func (x *ChunkEnd) Reset() {
 	*x = ChunkEnd{}
-	mi := &file_outflow_proto_msgTypes[20]
+	mi := &file_outflow_proto_msgTypes[22]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1387,7 +1507,7 @@ func (x *ChunkEnd) String() string {
 func (*ChunkEnd) ProtoMessage() {}
 
 func (x *ChunkEnd) ProtoReflect() protoreflect.Message {
-	mi := &file_outflow_proto_msgTypes[20]
+	mi := &file_outflow_proto_msgTypes[22]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1400,7 +1520,7 @@ func (x *ChunkEnd) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ChunkEnd.ProtoReflect.Descriptor instead.
 func (*ChunkEnd) Descriptor() ([]byte, []int) {
-	return file_outflow_proto_rawDescGZIP(), []int{20}
+	return file_outflow_proto_rawDescGZIP(), []int{22}
 }
 
 func (x *ChunkEnd) GetPass() int32 {
@@ -1434,7 +1554,7 @@ type Failure struct {
 
 func (x *Failure) Reset() {
 	*x = Failure{}
-	mi := &file_outflow_proto_msgTypes[21]
+	mi := &file_outflow_proto_msgTypes[23]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1446,7 +1566,7 @@ func (x *Failure) String() string {
 func (*Failure) ProtoMessage() {}
 
 func (x *Failure) ProtoReflect() protoreflect.Message {
-	mi := &file_outflow_proto_msgTypes[21]
+	mi := &file_outflow_proto_msgTypes[23]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1459,7 +1579,7 @@ func (x *Failure) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Failure.ProtoReflect.Descriptor instead.
 func (*Failure) Descriptor() ([]byte, []int) {
-	return file_outflow_proto_rawDescGZIP(), []int{21}
+	return file_outflow_proto_rawDescGZIP(), []int{23}
 }
 
 func (x *Failure) GetKind() string {
@@ -1488,7 +1608,7 @@ type FailTableRequest struct {
 
 func (x *FailTableRequest) Reset() {
 	*x = FailTableRequest{}
-	mi := &file_outflow_proto_msgTypes[22]
+	mi := &file_outflow_proto_msgTypes[24]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1500,7 +1620,7 @@ func (x *FailTableRequest) String() string {
 func (*FailTableRequest) ProtoMessage() {}
 
 func (x *FailTableRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_outflow_proto_msgTypes[22]
+	mi := &file_outflow_proto_msgTypes[24]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1513,7 +1633,7 @@ func (x *FailTableRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use FailTableRequest.ProtoReflect.Descriptor instead.
 func (*FailTableRequest) Descriptor() ([]byte, []int) {
-	return file_outflow_proto_rawDescGZIP(), []int{22}
+	return file_outflow_proto_rawDescGZIP(), []int{24}
 }
 
 func (x *FailTableRequest) GetLease() *Lease {
@@ -1555,7 +1675,7 @@ type FinishRequest struct {
 
 func (x *FinishRequest) Reset() {
 	*x = FinishRequest{}
-	mi := &file_outflow_proto_msgTypes[23]
+	mi := &file_outflow_proto_msgTypes[25]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1567,7 +1687,7 @@ func (x *FinishRequest) String() string {
 func (*FinishRequest) ProtoMessage() {}
 
 func (x *FinishRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_outflow_proto_msgTypes[23]
+	mi := &file_outflow_proto_msgTypes[25]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1580,7 +1700,7 @@ func (x *FinishRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use FinishRequest.ProtoReflect.Descriptor instead.
 func (*FinishRequest) Descriptor() ([]byte, []int) {
-	return file_outflow_proto_rawDescGZIP(), []int{23}
+	return file_outflow_proto_rawDescGZIP(), []int{25}
 }
 
 func (x *FinishRequest) GetLease() *Lease {
@@ -1613,19 +1733,27 @@ const file_outflow_proto_rawDesc = "" +
 	"\x05Empty\"O\n" +
 	"\fEnrolRequest\x12\x16\n" +
 	"\x06secret\x18\x01 \x01(\fR\x06secret\x12'\n" +
-	"\x0fsigning_request\x18\x02 \x01(\fR\x0esigningRequest\"\x1f\n" +
-	"\vCertificate\x12\x10\n" +
-	"\x03der\x18\x01 \x01(\fR\x03der\"3\n" +
+	"\x0fsigning_request\x18\x02 \x01(\fR\x0esigningRequest\"7\n" +
+	"\fRenewRequest\x12'\n" +
+	"\x0fsigning_request\x18\x01 \x01(\fR\x0esigningRequest\"[\n" +
+	"\vCertificate\x12\x14\n" +
+	"\x05chain\x18\x01 \x03(\fR\x05chain\x12\x1c\n" +
+	"\tauthority\x18\x02 \x01(\tR\tauthority\x12\x18\n" +
+	"\aseconds\x18\x03 \x01(\x03R\aseconds\"'\n" +
+	"\x04Time\x12\x1f\n" +
+	"\vunix_micros\x18\x01 \x01(\x03R\n" +
+	"unixMicros\"3\n" +
 	"\x05Lease\x12\x12\n" +
 	"\x04task\x18\x01 \x01(\tR\x04task\x12\x16\n" +
-	"\x06number\x18\x02 \x01(\x03R\x06number\"\x98\x01\n" +
+	"\x06number\x18\x02 \x01(\x03R\x06number\"\xb6\x01\n" +
 	"\x10HeartbeatRequest\x12\x18\n" +
 	"\aversion\x18\x01 \x01(\tR\aversion\x12\x12\n" +
 	"\x04host\x18\x02 \x01(\tR\x04host\x12 \n" +
 	"\vconnections\x18\x03 \x03(\tR\vconnections\x124\n" +
 	"\n" +
 	"activities\x18\x04 \x03(\v2\x14.outflow.v1.ActivityR\n" +
-	"activities\"\xdf\x01\n" +
+	"activities\x12\x1c\n" +
+	"\ttransport\x18\x05 \x01(\tR\ttransport\"\xdf\x01\n" +
 	"\bActivity\x12'\n" +
 	"\x05lease\x18\x01 \x01(\v2\x11.outflow.v1.LeaseR\x05lease\x12\x1f\n" +
 	"\vwaiting_for\x18\x02 \x01(\tR\n" +
@@ -1646,9 +1774,10 @@ const file_outflow_proto_rawDesc = "" +
 	"\x0freading_seconds\x18\a \x01(\x01R\x0ereadingSeconds\x12'\n" +
 	"\x0fsending_seconds\x18\b \x01(\x01R\x0esendingSeconds\x12\x1f\n" +
 	"\vwaiting_for\x18\t \x01(\tR\n" +
-	"waitingFor\">\n" +
+	"waitingFor\"T\n" +
 	"\x11HeartbeatResponse\x12)\n" +
-	"\x06cancel\x18\x01 \x03(\v2\x11.outflow.v1.LeaseR\x06cancel\"G\n" +
+	"\x06cancel\x18\x01 \x03(\v2\x11.outflow.v1.LeaseR\x06cancel\x12\x14\n" +
+	"\x05renew\x18\x02 \x01(\bR\x05renew\"G\n" +
 	"\vPullRequest\x12$\n" +
 	"\x04slot\x18\x01 \x01(\x0e2\x10.outflow.v1.SlotR\x04slot\x12\x12\n" +
 	"\x04held\x18\x02 \x03(\tR\x04held\"K\n" +
@@ -1727,10 +1856,11 @@ const file_outflow_proto_rawDesc = "" +
 	"\bPartKind\x12\x19\n" +
 	"\x15PART_KIND_UNSPECIFIED\x10\x00\x12\x12\n" +
 	"\x0ePART_KIND_ROWS\x10\x01\x12\x15\n" +
-	"\x11PART_KIND_REJECTS\x10\x022\x9a\x05\n" +
+	"\x11PART_KIND_REJECTS\x10\x022\xcf\x05\n" +
 	"\x05Relay\x12:\n" +
-	"\x05Enrol\x12\x18.outflow.v1.EnrolRequest\x1a\x17.outflow.v1.Certificate\x123\n" +
-	"\x05Renew\x12\x11.outflow.v1.Empty\x1a\x17.outflow.v1.Certificate\x12H\n" +
+	"\x05Enrol\x12\x18.outflow.v1.EnrolRequest\x1a\x17.outflow.v1.Certificate\x12,\n" +
+	"\x05Clock\x12\x11.outflow.v1.Empty\x1a\x10.outflow.v1.Time\x12:\n" +
+	"\x05Renew\x12\x18.outflow.v1.RenewRequest\x1a\x17.outflow.v1.Certificate\x12H\n" +
 	"\tHeartbeat\x12\x1c.outflow.v1.HeartbeatRequest\x1a\x1d.outflow.v1.HeartbeatResponse\x129\n" +
 	"\x04Pull\x12\x17.outflow.v1.PullRequest\x1a\x18.outflow.v1.PullResponse\x12B\n" +
 	"\aDeclare\x12\x1a.outflow.v1.DeclareRequest\x1a\x1b.outflow.v1.DeclareResponse\x129\n" +
@@ -1754,84 +1884,88 @@ func file_outflow_proto_rawDescGZIP() []byte {
 }
 
 var file_outflow_proto_enumTypes = make([]protoimpl.EnumInfo, 2)
-var file_outflow_proto_msgTypes = make([]protoimpl.MessageInfo, 25)
+var file_outflow_proto_msgTypes = make([]protoimpl.MessageInfo, 27)
 var file_outflow_proto_goTypes = []any{
 	(Slot)(0),                 // 0: outflow.v1.Slot
 	(PartKind)(0),             // 1: outflow.v1.PartKind
 	(*Empty)(nil),             // 2: outflow.v1.Empty
 	(*EnrolRequest)(nil),      // 3: outflow.v1.EnrolRequest
-	(*Certificate)(nil),       // 4: outflow.v1.Certificate
-	(*Lease)(nil),             // 5: outflow.v1.Lease
-	(*HeartbeatRequest)(nil),  // 6: outflow.v1.HeartbeatRequest
-	(*Activity)(nil),          // 7: outflow.v1.Activity
-	(*Progress)(nil),          // 8: outflow.v1.Progress
-	(*HeartbeatResponse)(nil), // 9: outflow.v1.HeartbeatResponse
-	(*PullRequest)(nil),       // 10: outflow.v1.PullRequest
-	(*PullResponse)(nil),      // 11: outflow.v1.PullResponse
-	(*DeclareRequest)(nil),    // 12: outflow.v1.DeclareRequest
-	(*Table)(nil),             // 13: outflow.v1.Table
-	(*DeclareResponse)(nil),   // 14: outflow.v1.DeclareResponse
-	(*Attempt)(nil),           // 15: outflow.v1.Attempt
-	(*PlanRequest)(nil),       // 16: outflow.v1.PlanRequest
-	(*PlanResponse)(nil),      // 17: outflow.v1.PlanResponse
-	(*PartHeader)(nil),        // 18: outflow.v1.PartHeader
-	(*Frame)(nil),             // 19: outflow.v1.Frame
-	(*ResumeResponse)(nil),    // 20: outflow.v1.ResumeResponse
-	(*CommitRequest)(nil),     // 21: outflow.v1.CommitRequest
-	(*ChunkEnd)(nil),          // 22: outflow.v1.ChunkEnd
-	(*Failure)(nil),           // 23: outflow.v1.Failure
-	(*FailTableRequest)(nil),  // 24: outflow.v1.FailTableRequest
-	(*FinishRequest)(nil),     // 25: outflow.v1.FinishRequest
-	nil,                       // 26: outflow.v1.Activity.TablesEntry
+	(*RenewRequest)(nil),      // 4: outflow.v1.RenewRequest
+	(*Certificate)(nil),       // 5: outflow.v1.Certificate
+	(*Time)(nil),              // 6: outflow.v1.Time
+	(*Lease)(nil),             // 7: outflow.v1.Lease
+	(*HeartbeatRequest)(nil),  // 8: outflow.v1.HeartbeatRequest
+	(*Activity)(nil),          // 9: outflow.v1.Activity
+	(*Progress)(nil),          // 10: outflow.v1.Progress
+	(*HeartbeatResponse)(nil), // 11: outflow.v1.HeartbeatResponse
+	(*PullRequest)(nil),       // 12: outflow.v1.PullRequest
+	(*PullResponse)(nil),      // 13: outflow.v1.PullResponse
+	(*DeclareRequest)(nil),    // 14: outflow.v1.DeclareRequest
+	(*Table)(nil),             // 15: outflow.v1.Table
+	(*DeclareResponse)(nil),   // 16: outflow.v1.DeclareResponse
+	(*Attempt)(nil),           // 17: outflow.v1.Attempt
+	(*PlanRequest)(nil),       // 18: outflow.v1.PlanRequest
+	(*PlanResponse)(nil),      // 19: outflow.v1.PlanResponse
+	(*PartHeader)(nil),        // 20: outflow.v1.PartHeader
+	(*Frame)(nil),             // 21: outflow.v1.Frame
+	(*ResumeResponse)(nil),    // 22: outflow.v1.ResumeResponse
+	(*CommitRequest)(nil),     // 23: outflow.v1.CommitRequest
+	(*ChunkEnd)(nil),          // 24: outflow.v1.ChunkEnd
+	(*Failure)(nil),           // 25: outflow.v1.Failure
+	(*FailTableRequest)(nil),  // 26: outflow.v1.FailTableRequest
+	(*FinishRequest)(nil),     // 27: outflow.v1.FinishRequest
+	nil,                       // 28: outflow.v1.Activity.TablesEntry
 }
 var file_outflow_proto_depIdxs = []int32{
-	7,  // 0: outflow.v1.HeartbeatRequest.activities:type_name -> outflow.v1.Activity
-	5,  // 1: outflow.v1.Activity.lease:type_name -> outflow.v1.Lease
-	26, // 2: outflow.v1.Activity.tables:type_name -> outflow.v1.Activity.TablesEntry
-	5,  // 3: outflow.v1.HeartbeatResponse.cancel:type_name -> outflow.v1.Lease
+	9,  // 0: outflow.v1.HeartbeatRequest.activities:type_name -> outflow.v1.Activity
+	7,  // 1: outflow.v1.Activity.lease:type_name -> outflow.v1.Lease
+	28, // 2: outflow.v1.Activity.tables:type_name -> outflow.v1.Activity.TablesEntry
+	7,  // 3: outflow.v1.HeartbeatResponse.cancel:type_name -> outflow.v1.Lease
 	0,  // 4: outflow.v1.PullRequest.slot:type_name -> outflow.v1.Slot
-	5,  // 5: outflow.v1.PullResponse.lease:type_name -> outflow.v1.Lease
-	5,  // 6: outflow.v1.DeclareRequest.lease:type_name -> outflow.v1.Lease
-	13, // 7: outflow.v1.DeclareRequest.tables:type_name -> outflow.v1.Table
-	13, // 8: outflow.v1.DeclareResponse.pending:type_name -> outflow.v1.Table
-	5,  // 9: outflow.v1.Attempt.lease:type_name -> outflow.v1.Lease
-	15, // 10: outflow.v1.PlanRequest.attempt:type_name -> outflow.v1.Attempt
-	15, // 11: outflow.v1.PartHeader.attempt:type_name -> outflow.v1.Attempt
+	7,  // 5: outflow.v1.PullResponse.lease:type_name -> outflow.v1.Lease
+	7,  // 6: outflow.v1.DeclareRequest.lease:type_name -> outflow.v1.Lease
+	15, // 7: outflow.v1.DeclareRequest.tables:type_name -> outflow.v1.Table
+	15, // 8: outflow.v1.DeclareResponse.pending:type_name -> outflow.v1.Table
+	7,  // 9: outflow.v1.Attempt.lease:type_name -> outflow.v1.Lease
+	17, // 10: outflow.v1.PlanRequest.attempt:type_name -> outflow.v1.Attempt
+	17, // 11: outflow.v1.PartHeader.attempt:type_name -> outflow.v1.Attempt
 	1,  // 12: outflow.v1.PartHeader.kind:type_name -> outflow.v1.PartKind
-	18, // 13: outflow.v1.Frame.header:type_name -> outflow.v1.PartHeader
-	15, // 14: outflow.v1.CommitRequest.attempt:type_name -> outflow.v1.Attempt
-	22, // 15: outflow.v1.CommitRequest.chunks:type_name -> outflow.v1.ChunkEnd
-	8,  // 16: outflow.v1.CommitRequest.progress:type_name -> outflow.v1.Progress
-	5,  // 17: outflow.v1.FailTableRequest.lease:type_name -> outflow.v1.Lease
-	23, // 18: outflow.v1.FailTableRequest.failure:type_name -> outflow.v1.Failure
-	8,  // 19: outflow.v1.FailTableRequest.progress:type_name -> outflow.v1.Progress
-	5,  // 20: outflow.v1.FinishRequest.lease:type_name -> outflow.v1.Lease
-	23, // 21: outflow.v1.FinishRequest.failure:type_name -> outflow.v1.Failure
-	8,  // 22: outflow.v1.Activity.TablesEntry.value:type_name -> outflow.v1.Progress
+	20, // 13: outflow.v1.Frame.header:type_name -> outflow.v1.PartHeader
+	17, // 14: outflow.v1.CommitRequest.attempt:type_name -> outflow.v1.Attempt
+	24, // 15: outflow.v1.CommitRequest.chunks:type_name -> outflow.v1.ChunkEnd
+	10, // 16: outflow.v1.CommitRequest.progress:type_name -> outflow.v1.Progress
+	7,  // 17: outflow.v1.FailTableRequest.lease:type_name -> outflow.v1.Lease
+	25, // 18: outflow.v1.FailTableRequest.failure:type_name -> outflow.v1.Failure
+	10, // 19: outflow.v1.FailTableRequest.progress:type_name -> outflow.v1.Progress
+	7,  // 20: outflow.v1.FinishRequest.lease:type_name -> outflow.v1.Lease
+	25, // 21: outflow.v1.FinishRequest.failure:type_name -> outflow.v1.Failure
+	10, // 22: outflow.v1.Activity.TablesEntry.value:type_name -> outflow.v1.Progress
 	3,  // 23: outflow.v1.Relay.Enrol:input_type -> outflow.v1.EnrolRequest
-	2,  // 24: outflow.v1.Relay.Renew:input_type -> outflow.v1.Empty
-	6,  // 25: outflow.v1.Relay.Heartbeat:input_type -> outflow.v1.HeartbeatRequest
-	10, // 26: outflow.v1.Relay.Pull:input_type -> outflow.v1.PullRequest
-	12, // 27: outflow.v1.Relay.Declare:input_type -> outflow.v1.DeclareRequest
-	16, // 28: outflow.v1.Relay.Plan:input_type -> outflow.v1.PlanRequest
-	19, // 29: outflow.v1.Relay.Upload:input_type -> outflow.v1.Frame
-	18, // 30: outflow.v1.Relay.Resume:input_type -> outflow.v1.PartHeader
-	21, // 31: outflow.v1.Relay.Commit:input_type -> outflow.v1.CommitRequest
-	24, // 32: outflow.v1.Relay.FailTable:input_type -> outflow.v1.FailTableRequest
-	25, // 33: outflow.v1.Relay.Finish:input_type -> outflow.v1.FinishRequest
-	4,  // 34: outflow.v1.Relay.Enrol:output_type -> outflow.v1.Certificate
-	4,  // 35: outflow.v1.Relay.Renew:output_type -> outflow.v1.Certificate
-	9,  // 36: outflow.v1.Relay.Heartbeat:output_type -> outflow.v1.HeartbeatResponse
-	11, // 37: outflow.v1.Relay.Pull:output_type -> outflow.v1.PullResponse
-	14, // 38: outflow.v1.Relay.Declare:output_type -> outflow.v1.DeclareResponse
-	17, // 39: outflow.v1.Relay.Plan:output_type -> outflow.v1.PlanResponse
-	2,  // 40: outflow.v1.Relay.Upload:output_type -> outflow.v1.Empty
-	20, // 41: outflow.v1.Relay.Resume:output_type -> outflow.v1.ResumeResponse
-	2,  // 42: outflow.v1.Relay.Commit:output_type -> outflow.v1.Empty
-	2,  // 43: outflow.v1.Relay.FailTable:output_type -> outflow.v1.Empty
-	2,  // 44: outflow.v1.Relay.Finish:output_type -> outflow.v1.Empty
-	34, // [34:45] is the sub-list for method output_type
-	23, // [23:34] is the sub-list for method input_type
+	2,  // 24: outflow.v1.Relay.Clock:input_type -> outflow.v1.Empty
+	4,  // 25: outflow.v1.Relay.Renew:input_type -> outflow.v1.RenewRequest
+	8,  // 26: outflow.v1.Relay.Heartbeat:input_type -> outflow.v1.HeartbeatRequest
+	12, // 27: outflow.v1.Relay.Pull:input_type -> outflow.v1.PullRequest
+	14, // 28: outflow.v1.Relay.Declare:input_type -> outflow.v1.DeclareRequest
+	18, // 29: outflow.v1.Relay.Plan:input_type -> outflow.v1.PlanRequest
+	21, // 30: outflow.v1.Relay.Upload:input_type -> outflow.v1.Frame
+	20, // 31: outflow.v1.Relay.Resume:input_type -> outflow.v1.PartHeader
+	23, // 32: outflow.v1.Relay.Commit:input_type -> outflow.v1.CommitRequest
+	26, // 33: outflow.v1.Relay.FailTable:input_type -> outflow.v1.FailTableRequest
+	27, // 34: outflow.v1.Relay.Finish:input_type -> outflow.v1.FinishRequest
+	5,  // 35: outflow.v1.Relay.Enrol:output_type -> outflow.v1.Certificate
+	6,  // 36: outflow.v1.Relay.Clock:output_type -> outflow.v1.Time
+	5,  // 37: outflow.v1.Relay.Renew:output_type -> outflow.v1.Certificate
+	11, // 38: outflow.v1.Relay.Heartbeat:output_type -> outflow.v1.HeartbeatResponse
+	13, // 39: outflow.v1.Relay.Pull:output_type -> outflow.v1.PullResponse
+	16, // 40: outflow.v1.Relay.Declare:output_type -> outflow.v1.DeclareResponse
+	19, // 41: outflow.v1.Relay.Plan:output_type -> outflow.v1.PlanResponse
+	2,  // 42: outflow.v1.Relay.Upload:output_type -> outflow.v1.Empty
+	22, // 43: outflow.v1.Relay.Resume:output_type -> outflow.v1.ResumeResponse
+	2,  // 44: outflow.v1.Relay.Commit:output_type -> outflow.v1.Empty
+	2,  // 45: outflow.v1.Relay.FailTable:output_type -> outflow.v1.Empty
+	2,  // 46: outflow.v1.Relay.Finish:output_type -> outflow.v1.Empty
+	35, // [35:47] is the sub-list for method output_type
+	23, // [23:35] is the sub-list for method input_type
 	23, // [23:23] is the sub-list for extension type_name
 	23, // [23:23] is the sub-list for extension extendee
 	0,  // [0:23] is the sub-list for field type_name
@@ -1848,7 +1982,7 @@ func file_outflow_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_outflow_proto_rawDesc), len(file_outflow_proto_rawDesc)),
 			NumEnums:      2,
-			NumMessages:   25,
+			NumMessages:   27,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

@@ -33,6 +33,7 @@ const _ = grpc.SupportPackageIsVersion9
 
 const (
 	Relay_Enrol_FullMethodName     = "/outflow.v1.Relay/Enrol"
+	Relay_Clock_FullMethodName     = "/outflow.v1.Relay/Clock"
 	Relay_Renew_FullMethodName     = "/outflow.v1.Relay/Renew"
 	Relay_Heartbeat_FullMethodName = "/outflow.v1.Relay/Heartbeat"
 	Relay_Pull_FullMethodName      = "/outflow.v1.Relay/Pull"
@@ -49,10 +50,12 @@ const (
 //
 // For semantics around ctx use and closing/ending streaming RPCs, please refer to https://pkg.go.dev/google.golang.org/grpc/?tab=doc#ClientConn.NewStream.
 type RelayClient interface {
-	// Enrol trades a one-time join token for a certificate. It is the only call made without one.
+	// Enrol trades a one-time join token for a certificate. It and Clock are made without one.
 	Enrol(ctx context.Context, in *EnrolRequest, opts ...grpc.CallOption) (*Certificate, error)
-	// Renew certifies the caller's key again.
-	Renew(ctx context.Context, in *Empty, opts ...grpc.CallOption) (*Certificate, error)
+	// Clock tells the relay's time, so that skew can be named.
+	Clock(ctx context.Context, in *Empty, opts ...grpc.CallOption) (*Time, error)
+	// Renew certifies the caller's key again. For a grace period it also takes a certificate that has expired.
+	Renew(ctx context.Context, in *RenewRequest, opts ...grpc.CallOption) (*Certificate, error)
 	// Heartbeat keeps the agent's leases, reports progress, and learns what to cancel.
 	Heartbeat(ctx context.Context, in *HeartbeatRequest, opts ...grpc.CallOption) (*HeartbeatResponse, error)
 	// Pull waits a while for a task, and leases it to the caller.
@@ -91,7 +94,17 @@ func (c *relayClient) Enrol(ctx context.Context, in *EnrolRequest, opts ...grpc.
 	return out, nil
 }
 
-func (c *relayClient) Renew(ctx context.Context, in *Empty, opts ...grpc.CallOption) (*Certificate, error) {
+func (c *relayClient) Clock(ctx context.Context, in *Empty, opts ...grpc.CallOption) (*Time, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(Time)
+	err := c.cc.Invoke(ctx, Relay_Clock_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+func (c *relayClient) Renew(ctx context.Context, in *RenewRequest, opts ...grpc.CallOption) (*Certificate, error) {
 	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
 	out := new(Certificate)
 	err := c.cc.Invoke(ctx, Relay_Renew_FullMethodName, in, out, cOpts...)
@@ -198,10 +211,12 @@ func (c *relayClient) Finish(ctx context.Context, in *FinishRequest, opts ...grp
 // All implementations must embed UnimplementedRelayServer
 // for forward compatibility.
 type RelayServer interface {
-	// Enrol trades a one-time join token for a certificate. It is the only call made without one.
+	// Enrol trades a one-time join token for a certificate. It and Clock are made without one.
 	Enrol(context.Context, *EnrolRequest) (*Certificate, error)
-	// Renew certifies the caller's key again.
-	Renew(context.Context, *Empty) (*Certificate, error)
+	// Clock tells the relay's time, so that skew can be named.
+	Clock(context.Context, *Empty) (*Time, error)
+	// Renew certifies the caller's key again. For a grace period it also takes a certificate that has expired.
+	Renew(context.Context, *RenewRequest) (*Certificate, error)
 	// Heartbeat keeps the agent's leases, reports progress, and learns what to cancel.
 	Heartbeat(context.Context, *HeartbeatRequest) (*HeartbeatResponse, error)
 	// Pull waits a while for a task, and leases it to the caller.
@@ -233,7 +248,10 @@ type UnimplementedRelayServer struct{}
 func (UnimplementedRelayServer) Enrol(context.Context, *EnrolRequest) (*Certificate, error) {
 	return nil, status.Error(codes.Unimplemented, "method Enrol not implemented")
 }
-func (UnimplementedRelayServer) Renew(context.Context, *Empty) (*Certificate, error) {
+func (UnimplementedRelayServer) Clock(context.Context, *Empty) (*Time, error) {
+	return nil, status.Error(codes.Unimplemented, "method Clock not implemented")
+}
+func (UnimplementedRelayServer) Renew(context.Context, *RenewRequest) (*Certificate, error) {
 	return nil, status.Error(codes.Unimplemented, "method Renew not implemented")
 }
 func (UnimplementedRelayServer) Heartbeat(context.Context, *HeartbeatRequest) (*HeartbeatResponse, error) {
@@ -302,8 +320,26 @@ func _Relay_Enrol_Handler(srv interface{}, ctx context.Context, dec func(interfa
 	return interceptor(ctx, in, info, handler)
 }
 
-func _Relay_Renew_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+func _Relay_Clock_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
 	in := new(Empty)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(RelayServer).Clock(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: Relay_Clock_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(RelayServer).Clock(ctx, req.(*Empty))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
+func _Relay_Renew_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(RenewRequest)
 	if err := dec(in); err != nil {
 		return nil, err
 	}
@@ -315,7 +351,7 @@ func _Relay_Renew_Handler(srv interface{}, ctx context.Context, dec func(interfa
 		FullMethod: Relay_Renew_FullMethodName,
 	}
 	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
-		return srv.(RelayServer).Renew(ctx, req.(*Empty))
+		return srv.(RelayServer).Renew(ctx, req.(*RenewRequest))
 	}
 	return interceptor(ctx, in, info, handler)
 }
@@ -481,6 +517,10 @@ var Relay_ServiceDesc = grpc.ServiceDesc{
 		{
 			MethodName: "Enrol",
 			Handler:    _Relay_Enrol_Handler,
+		},
+		{
+			MethodName: "Clock",
+			Handler:    _Relay_Clock_Handler,
 		},
 		{
 			MethodName: "Renew",

@@ -190,7 +190,7 @@ func (g *Gateway) Enrol(ctx context.Context, request *wire.EnrolRequest) (*wire.
 }
 
 // Renew implements wire.RelayServer.
-func (g *Gateway) Renew(ctx context.Context, _ *wire.Empty) (*wire.Certificate, error) {
+func (g *Gateway) Renew(ctx context.Context, _ *wire.RenewRequest) (*wire.Certificate, error) {
 	who := callerOf(ctx)
 	return g.certify(ctx, who.Node, who.certificate.PublicKey)
 }
@@ -200,5 +200,5 @@ func (g *Gateway) certify(ctx context.Context, node state.Node, key any) (*wire.
 	if err != nil {
 		return nil, err
 	}
-	return &wire.Certificate{Der: certificate.Raw}, g.Runs.Store.Certified(ctx, node, certificate.NotAfter)
+	return &wire.Certificate{Chain: [][]byte{certificate.Raw}}, g.Runs.Store.Certified(ctx, node, certificate.NotAfter)
 }

@@ -57,8 +57,8 @@ func (b *bench) serve(engine testenv.Engine) (err error) {
 	if err := os.MkdirAll(dir, 0o755); err != nil {
 		return err
 	}
-	// Each server has room to keep the table in memory.
-	arguments := []string{"--innodb-buffer-pool-size=2G", "--innodb-log-file-size=1G"}
+	// Each server has room to keep the table in memory. A join cache would put the tenfold table's repeats side by side.
+	arguments := []string{"--innodb-buffer-pool-size=2G", "--innodb-log-file-size=1G", "--join-cache-level=0"}
 	if engine == testenv.Postgres {
 		arguments = []string{"-c", "shared_buffers=2GB", "-c", "max_wal_size=8GB", "-c", "autovacuum=off"}
 	}

@@ -30,7 +30,8 @@ func (b *bench) works() []work {
 		{"postgres one row", b.oneRow},
 		{"postgres 500 small tables", b.smallTables},
 		{"postgres order_lines x10", func(name string) error {
-			return b.tenTimes(name, testenv.Postgres, "CREATE UNLOGGED TABLE tenfold AS SELECT %s FROM order_lines, generate_series(0, 9) seq", "DROP TABLE IF EXISTS tenfold")
+			return b.tenTimes(name, testenv.Postgres,
+				"SET enable_material = off; CREATE UNLOGGED TABLE tenfold AS SELECT %s FROM generate_series(0, 9) seq LEFT JOIN order_lines ON true", "DROP TABLE IF EXISTS tenfold")
 		}},
 		{"mariadb order_lines", versus(testenv.MariaDB, "order_lines", *rows, "connectorx", targets{wall: 0.75})},
 		{"mariadb order_lines x10", func(name string) error {

@@ -37,7 +37,13 @@ debian /usr/share/i18n/locales/ja_JP locales || missing "the locale sources" "ro
 conda mysql mysql-server=8.4.2 || missing MySQL micromamba
 conda readers python=3.12 deltalake=1.5.0 pyarrow=23 python-duckdb=1.5.1 pytz || missing "the Python readers" micromamba
 
-if [ "${1:-test}" = bench ]; then
+purpose="${1:-test}"
+for more in "$(dirname "$0")"/fetch.d/*.sh; do
+	# shellcheck source=/dev/null
+	[ ! -e "$more" ] || . "$more"
+done
+
+if [ "$purpose" = bench ]; then
 	conda adbc python=3.10 adbc-driver-postgresql=0.11.0 importlib_resources pyarrow || missing ADBC micromamba
 	conda connectorx python=3.8 connectorx=0.3.3 pyarrow || missing ConnectorX micromamba
 fi

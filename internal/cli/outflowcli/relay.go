@@ -15,6 +15,10 @@ import (
 	"outflow/relay/destination"
 )
 
+func relayCommands(destinations destination.Connectors) []*cobra.Command {
+	return []*cobra.Command{relayRun(destinations)}
+}
+
 func relayRun(destinations destination.Connectors) *cobra.Command {
 	options := relay.Options{Connectors: destinations}
 	command := &cobra.Command{

@@ -30,7 +30,7 @@ func Root(destinations destination.Connectors, demoSources map[string]source.Ope
 			"Exit status: 0 done, 1 the run failed, 2 a wrong request, 3 relay unreachable or access refused.",
 	}
 	root.AddCommand(
-		group("relay", "Run the relay", relayRun(destinations)),
+		group("relay", "Run the relay", relayCommands(destinations)...),
 		group("agent", "Enrol, list and revoke agents", agentToken(), agentList(), agentRevoke()),
 		group("runs", "List, show and cancel runs", runsList(), runsShow(), runsCancel()),
 		login(), tables(), preview(), copyCommand(), runCommand(), demoCommand(destinations, demoSources),

@@ -1,0 +1,36 @@
+package api
+
+import "time"
+
+// Agent is one enrolled machine.
+type Agent struct {
+	Name               string    `json:"name"`
+	Node               string    `json:"node"`
+	Status             string    `json:"status" enum:"online,offline,revoked"`
+	Host               string    `json:"host"`
+	Version            string    `json:"version"`
+	Connections        []string  `json:"connections"`
+	LastSeen           time.Time `json:"last_seen,omitzero" required:"false"`
+	CertificateExpires time.Time `json:"certificate_expires"`
+}
+
+// JoinToken lets one machine enrol as an agent.
+type JoinToken struct {
+	Token     string    `json:"token"`
+	ExpiresAt time.Time `json:"expires_at"`
+}
+
+// Revocation confirms that an agent has been shut out.
+type Revocation struct {
+	Agent  string `json:"agent"`
+	Status string `json:"status" enum:"revoked"`
+}
+
+// Credential is how old one of an agent's credentials is. It never holds the value.
+type Credential struct {
+	Name    string    `json:"name" doc:"certificate, vault, or a connection."`
+	Kind    string    `json:"kind" doc:"Where it comes from."`
+	Issued  time.Time `json:"issued,omitzero" required:"false"`
+	Expires time.Time `json:"expires,omitzero" required:"false"`
+	Error   string    `json:"error,omitempty" doc:"Why it could not be renewed."`
+}

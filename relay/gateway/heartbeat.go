@@ -1,0 +1,30 @@
+package gateway
+
+import (
+	"context"
+
+	"outflow/protocol/api"
+	"outflow/protocol/wire"
+	"outflow/relay/state"
+)
+
+// Heartbeat implements wire.RelayServer.
+func (g *Gateway) Heartbeat(ctx context.Context, request *wire.HeartbeatRequest) (*wire.HeartbeatResponse, error) {
+	var activities []state.Activity
+	for _, a := range request.GetActivities()[:min(len(request.GetActivities()), maxListed)] {
+		activity := state.Activity{Lease: leaseOf(ctx, a.GetLease()), WaitingFor: wire.Clip(a.GetWaitingFor()), Tables: map[int]func(*api.Report){}}
+		for id, progress := range a.GetTables() {
+			if len(activity.Tables) < maxListed {
+				activity.Tables[int(id)] = reportOf(progress)
+			}
+		}
+		activities = append(activities, activity)
+	}
+	about := state.About{Version: wire.Clip(request.GetVersion()), Host: wire.Clip(request.GetHost()), Connections: clipAll(request.GetConnections())}
+	ended, err := g.Runs.Store.Heartbeat(ctx, callerOf(ctx).Node, about, activities)
+	reply := new(wire.HeartbeatResponse)
+	for _, lease := range ended {
+		reply.Cancel = append(reply.Cancel, &wire.Lease{Task: lease.Task, Number: lease.Number})
+	}
+	return reply, err
+}
