@@ -22,6 +22,7 @@ const fewValues = 32
 type chunk struct {
 	*leaf
 	classic bool
+	codec   string
 	arena   *arena
 
 	pages      [][]byte
@@ -137,8 +138,13 @@ func (c *chunk) dictionaryEncoding(modern format.Encoding) format.Encoding {
 	return modern
 }
 
-// chooseCodec leaves packed integers uncompressed unless their first page shrinks by an eighth.
+var codecs = map[string]format.CompressionCodec{"zstd": format.Zstd, "snappy": format.Snappy, "gzip": format.Gzip, "none": format.Uncompressed}
+
+// chooseCodec, when left to itself, does not compress packed integers unless their first page shrinks by an eighth.
 func (c *chunk) chooseCodec(s *scratch) format.CompressionCodec {
+	if codec, chosen := codecs[c.codec]; chosen {
+		return codec
+	}
 	if c.classic {
 		return format.Snappy
 	}

@@ -14,6 +14,7 @@ import (
 type Encoder struct {
 	layout  *layout
 	classic bool
+	codec   string
 	chunks  []chunk
 	arena   arena
 	rows    int64
@@ -28,10 +29,18 @@ func NewEncoder(schema batch.Schema, classic bool) *Encoder {
 	return e
 }
 
+// SetCodec chooses zstd, snappy, gzip or none for every column, before the first Write.
+// The empty name leaves the choice to the encoder.
+func (e *Encoder) SetCodec(name string) *Encoder {
+	e.codec = name
+	e.reset()
+	return e
+}
+
 func (e *Encoder) reset() {
 	e.chunks, e.arena, e.rows, e.pages = make([]chunk, len(e.layout.leaves)), arena{}, 0, 0
 	for i := range e.chunks {
-		e.chunks[i] = chunk{leaf: &e.layout.leaves[i], classic: e.classic, arena: &e.arena}
+		e.chunks[i] = chunk{leaf: &e.layout.leaves[i], classic: e.classic, codec: e.codec, arena: &e.arena}
 	}
 }
 

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"sync"
 
+	"github.com/klauspost/compress/gzip"
 	"github.com/klauspost/compress/snappy"
 	"github.com/klauspost/compress/zstd"
 	"github.com/parquet-go/parquet-go/encoding/thrift"
@@ -16,6 +17,7 @@ type scratch struct {
 	page, encoded, compressed []byte
 	indexes, narrow           []int32
 	zstd                      *zstd.Encoder
+	gzip                      *gzip.Writer
 	header                    bytes.Buffer
 	thrift                    *thrift.Encoder
 }
@@ -50,6 +52,15 @@ func (s *scratch) compress(codec format.CompressionCodec, page []byte) []byte {
 		s.compressed = s.zstd.EncodeAll(page, s.compressed[:0])
 	case format.Snappy:
 		s.compressed = snappy.Encode(s.compressed[:cap(s.compressed)], page)
+	case format.Gzip:
+		out := bytes.NewBuffer(s.compressed[:0])
+		if s.gzip == nil {
+			s.gzip = gzip.NewWriter(nil)
+		}
+		s.gzip.Reset(out)
+		_, _ = s.gzip.Write(page) // writing to memory cannot fail
+		_ = s.gzip.Close()
+		s.compressed = out.Bytes()
 	default:
 		return page
 	}

@@ -1,4 +1,5 @@
-// Package local stores files in a folder on the relay's own disk. Each is synced before it appears.
+// Package local stores files in a folder on the relay's own disk, where each is synced before it appears,
+// and reads a folder of the agent's machine as a share.
 package local
 
 import (

@@ -1,0 +1,161 @@
+package share
+
+import (
+	"context"
+	"io"
+	"io/fs"
+	"math"
+	"sync"
+
+	"outflow/connectors/storage"
+)
+
+const (
+	pieceSize = 512 << 10
+	// smallPiece is the size below which a buffer of the exact size is cheaper than one from the pool.
+	smallPiece = 64 << 10
+)
+
+var buffers = sync.Pool{New: func() any { return new([pieceSize]byte) }}
+
+// file reads pieces ahead of the caller, so that the link is never idle for a round trip.
+type file struct {
+	ctx     context.Context
+	session *watched
+	handle  Handle
+	path    string
+
+	next, end int64 // what has not been asked for yet
+	window    int   // how many pieces may be on their way; 0 once closed
+	ahead     []*pending[[]byte]
+	piece     []byte
+	unread    []byte
+	err       error // what follows unread
+}
+
+func (t *tree) Open(ctx context.Context, path string, offset, length int64) (io.ReadCloser, error) {
+	return t.OpenFile(ctx, path, offset, length)
+}
+
+func (t *tree) OpenFile(ctx context.Context, path string, offset, length int64) (File, error) {
+	if err := checkPath(path); err != nil {
+		return nil, err
+	}
+	w, err := t.session(ctx)
+	if err != nil {
+		return nil, err
+	}
+	opening := start(w, func() (Handle, error) { return w.Session.Open(path) })
+	handle, err := opening.result(ctx, w, "open", path)
+	if err != nil {
+		go func() {
+			if <-opening.done; opening.err == nil {
+				_ = opening.value.Close()
+			}
+		}()
+		return nil, err
+	}
+	f := &file{ctx: ctx, session: w, handle: handle, path: path, next: offset, end: math.MaxInt64, window: 1}
+	if length >= 0 && length < f.end-offset {
+		f.end, f.window = offset+length, 2
+	}
+	return f, nil
+}
+
+// fetch starts to read into a buffer of its own, which a call that is given up may go on writing to.
+func (f *file) fetch(offset, size int64) *pending[[]byte] {
+	return start(f.session, func() ([]byte, error) {
+		var buffer []byte
+		if size <= smallPiece {
+			buffer = make([]byte, size)
+		} else {
+			buffer = buffers.Get().(*[pieceSize]byte)[:size]
+		}
+		n, err := f.handle.ReadAt(buffer, offset)
+		if err == io.EOF { //nolint:errorlint // one that wraps it is a cut connection
+			err = nil
+		}
+		return buffer[:n], err
+	})
+}
+
+func release(piece []byte) {
+	if cap(piece) == pieceSize {
+		buffers.Put((*[pieceSize]byte)(piece[:pieceSize]))
+	}
+}
+
+// advance takes the next piece.
+func (f *file) advance() {
+	release(f.piece)
+	f.piece = nil
+	for len(f.ahead) < f.window && f.next < f.end {
+		size := min(pieceSize, f.end-f.next)
+		f.ahead = append(f.ahead, f.fetch(f.next, size))
+		f.next += size
+	}
+	if len(f.ahead) == 0 {
+		f.err = io.EOF
+		return
+	}
+	if f.err = f.ctx.Err(); f.err != nil {
+		return
+	}
+	if f.piece, f.err = f.ahead[0].result(f.ctx, f.session, "read", f.path); f.err != nil {
+		return
+	}
+	if f.unread, f.ahead = f.piece, f.ahead[1:]; len(f.piece) < pieceSize {
+		f.err = io.EOF
+	}
+	f.window = min(2*f.window, ReadAhead/pieceSize)
+}
+
+func (f *file) Read(p []byte) (int, error) {
+	for len(f.unread) == 0 {
+		if f.err != nil {
+			return 0, f.err
+		}
+		f.advance()
+	}
+	n := copy(p, f.unread)
+	f.unread = f.unread[n:]
+	return n, nil
+}
+
+func (f *file) ReadAt(p []byte, offset int64) (int, error) {
+	part := &file{ctx: f.ctx, session: f.session, handle: f.handle, path: f.path, next: offset, end: offset + int64(len(p)), window: ReadAhead / pieceSize}
+	n := 0
+	for n < len(p) && part.err == nil {
+		part.advance()
+		n += copy(p[n:], part.piece)
+	}
+	if release(part.piece); n == len(p) {
+		return n, nil
+	}
+	return n, part.err
+}
+
+func (f *file) Stat() (storage.Object, error) {
+	info, err := start(f.session, f.handle.Stat).result(f.ctx, f.session, "check", f.path)
+	if err != nil {
+		return storage.Object{}, err
+	}
+	return object(f.path, info), nil
+}
+
+// Close does not wait for the server, since nothing that was read depends on its answer.
+func (f *file) Close() error {
+	if f.window == 0 {
+		return nil
+	}
+	release(f.piece)
+	ahead := f.ahead
+	f.piece, f.unread, f.ahead, f.window, f.err = nil, nil, nil, 0, fs.ErrClosed
+	go func() {
+		for _, p := range ahead {
+			<-p.done
+		}
+		_ = f.handle.Close()
+	}()
+	return nil
+}
