@@ -17,6 +17,7 @@ const (
 	OwnFolder     = "_outflow"
 	RejectsFolder = "_rejects"
 	DeltaLog      = "_delta_log"
+	ledgerFolder  = OwnFolder + "/ledger/"
 )
 
 // Files is a table's folder in a store. Names are relative to it.
@@ -42,26 +43,29 @@ func (f Files) Names(ctx context.Context, prefix string) ([]string, error) {
 
 const partPrefix = "part-"
 
-// Stage stores a part under a new name. Rejects go to their own folder; rows go to the given one,
+// Stage stores a part under a new name. Rejects and ledgers go to their own folders; rows go to the given one,
 // which is empty or ends in /, with the given extension.
 func (f Files) Stage(ctx context.Context, commitID string, kind PartKind, folder, extension string, r io.Reader) (string, error) {
-	if kind == Rejects {
+	switch kind {
+	case Rejects:
 		folder, extension = RejectsFolder+"/", ".parquet"
+	case Ledger:
+		folder, extension = ledgerFolder, ""
 	}
 	name := folder + partPrefix + commitID + "-" + strings.ToLower(rand.Text()[:12]) + extension
 	return name, f.Store.Put(ctx, f.Path(name), r, false)
 }
 
-// Discard deletes the rows staged in folder that are not committed, and the rejects that are not the cursor's.
+// Discard deletes the rows staged in folder that are not committed, and the rejects and ledgers that are not the cursor's.
 func (f Files) Discard(ctx context.Context, commitID, folder string, cursor Cursor, committed func(name string) bool) error {
-	for _, prefix := range []string{folder, RejectsFolder + "/"} {
+	for _, prefix := range []string{folder, RejectsFolder + "/", ledgerFolder} {
 		prefix += partPrefix + commitID + "-"
 		names, err := f.Names(ctx, prefix)
 		if err != nil {
 			return err
 		}
 		for _, name := range names {
-			if committed(name) || slices.Contains(cursor.Rejects, name) {
+			if committed(name) || name == cursor.Ledger || slices.Contains(cursor.Rejects, name) {
 				continue
 			}
 			if err := f.Store.Delete(ctx, f.Path(name)); err != nil {
@@ -92,7 +96,9 @@ func (f Files) Strangers(ctx context.Context, ours func(name string) bool) ([]st
 		}
 	}
 	names, err := f.Names(ctx, "")
-	names = slices.DeleteFunc(names, func(name string) bool { return strings.HasPrefix(name, RejectsFolder+"/") || ours(name) })
+	names = slices.DeleteFunc(names, func(name string) bool {
+		return strings.HasPrefix(name, RejectsFolder+"/") || strings.HasPrefix(name, ledgerFolder) || ours(name)
+	})
 	for _, name := range names {
 		for _, marker := range []string{OwnFolder, DeltaLog} {
 			if inner, _, found := strings.Cut("/"+name, "/"+marker+"/"); found && inner == "" {

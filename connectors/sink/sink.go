@@ -4,6 +4,7 @@ package sink
 import (
 	"context"
 	"io"
+	"slices"
 
 	"outflow/connectors/storage"
 	"outflow/internal/fault"
@@ -26,9 +27,18 @@ type Sink interface {
 	Stage(ctx context.Context, commitID string, kind PartKind, r io.Reader) (name string, err error)
 	// Commit makes parts, schema and cursor the table's next version, all or nothing, if commit.Admit accepts the
 	// head that it would follow. If that commit is the head already it does nothing, so it may be repeated.
+	// Each data file holds commit.PartSchema(), lands at commit.Place, and keeps its Part.Origin; the existing
+	// files for whose origin commit.Removes holds leave the table.
 	Commit(ctx context.Context, commit Commit) error
 	// Discard deletes what was staged under the ID and has not been committed.
 	Discard(ctx context.Context, commitID string) error
+}
+
+// Unpacker is a Sink that keeps files as they are.
+type Unpacker interface {
+	// Unpack is Stage for a pack, and also returns how many files end in it. The pieces of one file arrive in
+	// packs of the same lane, in any order. It fails if accept refuses a file's path.
+	Unpack(ctx context.Context, commitID, lane string, r io.Reader, accept func(path string) bool) (name string, files int64, err error)
 }
 
 // PartKind is what a part holds.
@@ -38,6 +48,10 @@ type PartKind string
 const (
 	Rows    PartKind = "rows"
 	Rejects PartKind = "rejects"
+	// Pack is files, or a piece of one, for an Unpacker.
+	Pack PartKind = "pack"
+	// Ledger is the source's list of the files that it has read. The relay stages it through Files, not the Sink.
+	Ledger PartKind = "ledger"
 )
 
 // Part is a staged part.
@@ -46,6 +60,11 @@ type Part struct {
 	Kind    PartKind     `json:"kind"`
 	Size    int64        `json:"size"`
 	Summary part.Summary `json:"summary"`
+	// Origin names the one source file that the rows came from, if they are to be replaced when it changes.
+	// A sink keeps it with the data file, for Commit.Removes.
+	Origin string `json:"origin,omitempty"`
+	// Partition has a value for each of Commit.PartitionBy, or nil for NULL. The part lacks those columns.
+	Partition []*string `json:"partition,omitempty"`
 }
 
 // Head is a table's latest version.
@@ -69,6 +88,10 @@ type Cursor struct {
 	// Position is the source's own account of where to go on from.
 	Position []byte   `json:"position,omitempty"`
 	Rejects  []string `json:"rejects,omitempty"`
+	Ledger   string   `json:"ledger,omitempty"`
+	// Fingerprint stands for the settings that an incremental copy must keep.
+	Fingerprint string   `json:"fingerprint,omitempty"`
+	PartitionBy []string `json:"partition_by,omitempty"`
 }
 
 // Check refuses a cursor that a newer release wrote.
@@ -90,14 +113,28 @@ type Commit struct {
 	Schema   batch.Schema `json:"schema,omitempty"`
 	Position []byte       `json:"position,omitempty"`
 	Parts    []Part       `json:"-"`
+
+	Fingerprint string `json:"fingerprint,omitempty"`
+	// PartitionBy names columns of Schema whose values are in folder names, and not in the parts.
+	PartitionBy []string `json:"partition_by,omitempty"`
+	// FileName is the pattern for the names of data files, with only {n} left to fill in. See Place.
+	FileName string `json:"file_name,omitempty"`
+	// Replace holds the origins whose earlier rows an append removes.
+	Replace map[string]bool `json:"-"`
 }
+
+// Removes reports whether the commit takes an existing data file, of the given Part.Origin, out of the table.
+func (c Commit) Removes(origin string) bool { return c.Write != spec.Append || c.Replace[origin] }
 
 // Cursor returns what the table will remember of the commit.
 func (c Commit) Cursor(number int64) Cursor {
-	cursor := Cursor{Version: CursorVersion, Number: number, CommitID: c.ID, Source: c.Source, Position: c.Position}
+	cursor := Cursor{Version: CursorVersion, Number: number, CommitID: c.ID, Source: c.Source, Position: c.Position, Fingerprint: c.Fingerprint, PartitionBy: c.PartitionBy}
 	for _, p := range c.Parts {
-		if p.Kind == Rejects {
+		switch p.Kind {
+		case Rejects:
 			cursor.Rejects = append(cursor.Rejects, p.Name)
+		case Ledger:
+			cursor.Ledger = p.Name
 		}
 	}
 	return cursor
@@ -116,6 +153,10 @@ func (c Commit) Admit(head Head) error {
 		return fault.New(fault.Denied, "the destination table is fed by %s, not by %s", head.Cursor.Source, c.Source).Fix(takeOver)
 	}
 	if c.Write == spec.Append && len(head.Schema) > 0 {
+		if !slices.Equal(head.Cursor.PartitionBy, c.PartitionBy) {
+			return fault.New(fault.Failed, "cannot append: the table is partitioned by %v, and the request by %v", head.Cursor.PartitionBy, c.PartitionBy).
+				Fix("Make `partition_by` match the table, or run once with `write: overwrite`.")
+		}
 		return sameColumns(head.Schema, c.Schema)
 	}
 	return nil

@@ -58,6 +58,7 @@ type add struct {
 	ModificationTime int64              `json:"modificationTime"`
 	DataChange       bool               `json:"dataChange"`
 	Stats            string             `json:"stats,omitempty"`
+	Tags             map[string]string  `json:"tags,omitempty"`
 }
 
 type remove struct {

@@ -1,5 +1,5 @@
 // Package delta writes Delta Lake tables, at the lowest protocol version that their schema allows.
-// Data files are staged under their final names: no reader looks at them until the log does.
+// Data files are staged in the table's own folder: no reader looks at them until the log does.
 package delta
 
 import (
@@ -11,6 +11,7 @@ import (
 	"io"
 	"io/fs"
 	"regexp"
+	"slices"
 	"strings"
 	"time"
 
@@ -28,6 +29,8 @@ const (
 	appID        = "outflow"
 	cursorFolder = sink.OwnFolder + "/cursor-"
 	maxRaces     = 100
+	// originTag is where an add action keeps its sink.Part.Origin.
+	originTag = "outflow.origin"
 )
 
 type table struct {
@@ -46,7 +49,7 @@ func (t *table) cursorPath(number int64) string {
 	return t.files.Path(fmt.Sprintf("%s%020d.json", cursorFolder, number))
 }
 
-var stagedName = regexp.MustCompile(`^part-[\w-]+-[a-z2-7]{12}\.parquet$`)
+var stagedName = regexp.MustCompile(`^([^/]+=[^/]+/)*part-[\w-]+-[a-z2-7]{12}\.parquet$`)
 
 func (t *table) Head(ctx context.Context) (sink.Head, error) {
 	if err := t.log.catchUp(ctx, t.files); err != nil {
@@ -80,10 +83,14 @@ func (t *table) Discard(ctx context.Context, commitID string) error {
 	if err != nil {
 		return err
 	}
-	return t.files.Discard(ctx, commitID, "", head.Cursor, func(name string) bool {
-		_, logged := t.log.files[name]
-		return logged
-	})
+	logged := func(name string) bool {
+		_, found := t.log.files[logPath(name)]
+		return found
+	}
+	if err := t.files.Discard(ctx, commitID, "", head.Cursor, logged); err != nil {
+		return err
+	}
+	return t.discardPlaced(ctx, commitID, logged)
 }
 
 func (t *table) Commit(ctx context.Context, commit sink.Commit) error {
@@ -104,6 +111,9 @@ func (t *table) Commit(ctx context.Context, commit sink.Commit) error {
 			return err
 		}
 		if number == 0 {
+			if err := t.place(ctx, commit); err != nil {
+				return err
+			}
 			if number, err = t.putCursor(ctx, commit); err != nil {
 				return err
 			}
@@ -132,12 +142,12 @@ func (t *table) putCursor(ctx context.Context, commit sink.Commit) (int64, error
 func (t *table) entry(commit sink.Commit, cursor int64) (io.Reader, error) {
 	now := time.Now().UnixMilli()
 	overwrite := commit.Write != spec.Append
-	if err := t.log.permits(overwrite); err != nil {
+	if err := t.log.permits(overwrite, len(commit.Replace) > 0, commit.PartitionBy); err != nil {
 		return nil, err
 	}
 	info := &commitInfo{
 		Timestamp: now, Operation: "WRITE", Parameters: map[string]string{"mode": "Append"},
-		IsBlindAppend: !overwrite, EngineInfo: "Outflow/" + version.Version, TxnID: commit.ID,
+		IsBlindAppend: !overwrite && len(commit.Replace) == 0, EngineInfo: "Outflow/" + version.Version, TxnID: commit.ID,
 	}
 	actions := []action{{CommitInfo: info}, {Txn: &txn{AppID: appID, Version: cursor, LastUpdated: now}}}
 	if needed, changed := t.log.protocol.raisedFor(commit.Schema); changed {
@@ -150,21 +160,29 @@ func (t *table) entry(commit sink.Commit, cursor int64) (io.Reader, error) {
 	}
 	if overwrite {
 		info.Parameters["mode"] = "Overwrite"
-		for path, live := range t.log.files {
-			if live != nil {
-				actions = append(actions, action{Remove: &remove{
-					Path: path, DeletionTimestamp: now, DataChange: true,
-					ExtendedFileMetadata: true, PartitionValues: live.PartitionValues, Size: live.Size,
-				}})
-			}
+	}
+	for path, live := range t.log.files {
+		if live != nil && commit.Removes(live.Tags[originTag]) {
+			actions = append(actions, action{Remove: &remove{
+				Path: path, DeletionTimestamp: now, DataChange: true,
+				ExtendedFileMetadata: true, PartitionValues: live.PartitionValues, Size: live.Size,
+			}})
 		}
 	}
+	schema := commit.PartSchema()
 	for _, p := range commit.Parts {
 		if p.Kind == sink.Rows {
-			actions = append(actions, action{Add: &add{
-				Path: p.Name, PartitionValues: map[string]*string{}, Size: p.Size, ModificationTime: now,
-				DataChange: true, Stats: statistics(commit.Schema, p.Summary),
-			}})
+			added := &add{
+				Path: logPath(commit.Place(p, 0, p.Name)), PartitionValues: map[string]*string{}, Size: p.Size, ModificationTime: now,
+				DataChange: true, Stats: statistics(schema, p.Summary),
+			}
+			for i, column := range commit.PartitionBy {
+				added.PartitionValues[column] = p.Partition[i]
+			}
+			if p.Origin != "" {
+				added.Tags = map[string]string{originTag: p.Origin}
+			}
+			actions = append(actions, action{Add: added})
 		}
 	}
 	var entry bytes.Buffer
@@ -183,9 +201,9 @@ func (t *table) nextMetadata(commit sink.Commit, now int64) (next metadata, chan
 		next = metadata{ID: uuid.NewString(), CreatedTime: now}
 	}
 	next.Format = format{Provider: "parquet", Options: map[string]string{}}
-	next.SchemaString, next.PartitionColumns = encodeSchema(commit.Schema), []string{}
+	next.SchemaString, next.PartitionColumns = encodeSchema(commit.Schema), append([]string{}, commit.PartitionBy...)
 	if next.Configuration == nil {
 		next.Configuration = map[string]string{}
 	}
-	return next, next.SchemaString != t.log.metadata.SchemaString || len(t.log.metadata.PartitionColumns) > 0
+	return next, next.SchemaString != t.log.metadata.SchemaString || !slices.Equal(next.PartitionColumns, t.log.metadata.PartitionColumns)
 }

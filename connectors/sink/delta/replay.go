@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
+	"slices"
 	"strings"
 
 	"outflow/connectors/sink"
@@ -93,15 +94,15 @@ func (r *replay) writableSchema() (batch.Schema, error) {
 }
 
 // permits checks the rules that another writer may have given the table.
-func (r *replay) permits(overwrite bool) error {
+func (r *replay) permits(overwrite, removes bool, partitionBy []string) error {
 	_, constrained, err := decodeSchema(r.metadata.SchemaString)
 	switch {
 	case r.next == 0:
 		return nil
-	case overwrite && strings.EqualFold(r.metadata.Configuration["delta.appendOnly"], "true"):
+	case (overwrite || removes) && strings.EqualFold(r.metadata.Configuration["delta.appendOnly"], "true"):
 		return fault.New(fault.Failed, "the Delta table is append-only").Fix("Use `write: append`, or unset its property delta.appendOnly.")
-	case !overwrite && (constrained || len(r.metadata.PartitionColumns) > 0):
-		return unsupported("partitions, NOT NULL columns or invariants")
+	case !overwrite && (constrained || !slices.Equal(r.metadata.PartitionColumns, partitionBy)):
+		return unsupported("other partitions, NOT NULL columns or invariants")
 	}
 	return err
 }
