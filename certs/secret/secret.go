@@ -4,6 +4,8 @@ package secret
 import (
 	"io"
 	"os"
+	"path/filepath"
+	"slices"
 	"strings"
 
 	"golang.org/x/text/encoding/unicode"
@@ -18,19 +20,45 @@ const maxSize = 64 << 10
 type Ref struct {
 	Env  string `json:"env,omitempty"`
 	File string `json:"file,omitempty"`
+	// Vault is PATH#FIELD. Only a Vault client can resolve it.
+	Vault string `json:"vault,omitempty"`
 }
 
 // UnmarshalYAML refuses a secret written in place, without repeating it.
 func (r *Ref) UnmarshalYAML(decode func(any) error) error {
 	type plain Ref
-	if err := decode((*plain)(r)); err != nil || (r.Env == "") == (r.File == "") {
-		return fault.New(fault.Invalid, "a secret is not written in the file itself").Fix("Refer to it with {env: NAME} or {file: PATH}.")
+	err := decode((*plain)(r))
+	if set := slices.DeleteFunc([]string{r.Env, r.File, r.Vault}, func(s string) bool { return s == "" }); err != nil || len(set) != 1 {
+		return fault.New(fault.Invalid, "a secret is not written in the file itself").Fix(`Refer to it with {env: NAME}, {file: PATH} or {vault: "PATH#FIELD"}.`)
 	}
-	return nil
+	if r.Vault != "" {
+		_, _, err = SplitVault(r.Vault)
+	}
+	return err
+}
+
+// SplitVault returns the two halves of PATH#FIELD.
+func SplitVault(reference string) (path, field string, err error) {
+	path, field, _ = strings.Cut(reference, "#")
+	if path, field = strings.Trim(path, "/ "), strings.TrimSpace(field); !strings.Contains(path, "/") || field == "" {
+		return "", "", fault.New(fault.Invalid, "a secret in Vault needs a path and a field").Fix(`Write it like {vault: "secret/erp#password"}, with the quotes.`)
+	}
+	return path, field, nil
+}
+
+// From returns the reference with a relative file path starting at dir.
+func (r *Ref) From(dir string) *Ref {
+	if r.File == "" || filepath.IsAbs(r.File) {
+		return r
+	}
+	return &Ref{File: filepath.Join(dir, r.File)}
 }
 
 // Resolve reads the secret. It is read anew on each call, so a rotated secret needs no restart.
 func (r *Ref) Resolve() (string, error) {
+	if r.Vault != "" {
+		return "", fault.New(fault.Invalid, "this secret cannot be kept in Vault").Fix("Use {env: NAME} or {file: PATH}.")
+	}
 	if r.Env != "" {
 		value, set := os.LookupEnv(r.Env)
 		if !set {

@@ -47,7 +47,7 @@ func (f *Fixture) Source() source.Source {
 	user := location.User.Username()
 	password, _ := location.User.Password()
 	location.User = nil
-	opened, err := f.Open(source.Config{URL: location, Credentials: login{user, password}})
+	opened, err := f.Open(source.Config{URL: location, Credentials: login{User: user, Password: password}})
 	f.Must(err)
 	f.T.Cleanup(opened.Close)
 	return opened
