@@ -54,6 +54,8 @@ type Counts struct {
 type Builder struct {
 	Batch
 	Counts Counts
+	// Place, if set, names the current row in errors and rejects, in place of its key: "a.csv, line 7".
+	Place func() string
 
 	options Options
 	size    int
@@ -172,18 +174,12 @@ func (b *Builder) settleUnfit() (keep bool, err error) {
 	if b.Columns[first].Type.Kind == Text {
 		keeper = Binary
 	}
-	return false, fault.New(fault.Failed, "column %s, %s: %w", b.options.Schema[first].Name, b.rowName(b.currentKey()), b.unfit[first]).
+	return false, fault.New(fault.Failed, "%s: %w", b.cellName(first, b.currentKey()), b.unfit[first]).
 		Fix("To keep such values, give the column `type: %s`. To store NULL or to set the row aside, "+
 			"add `on_unfit: set_null` or `on_unfit: reject` to this table.", keeper)
 }
 
 func (b *Builder) reject(column int) error {
-	if b.rejects == nil {
-		b.rejects = NewBuilder(Options{
-			Schema: RejectsSchema, Emit: b.options.EmitRejects,
-			BatchBytes: b.options.BatchBytes / 4, MaxRowBytes: 8 * b.options.MaxRowBytes,
-		})
-	}
 	row := make(map[string]*string, len(b.Columns))
 	for i, field := range b.options.Schema {
 		if text := b.cellText(i); text != nil {
@@ -194,9 +190,30 @@ func (b *Builder) reject(column int) error {
 		at := b.seek(i)
 		at.cut()
 	}
+	return b.setAside(b.options.Schema[column].Name, b.unfit[column], row)
+}
+
+// Rejecting reports whether rows that do not fit are set aside.
+func (b *Builder) Rejecting() bool { return b.options.OnUnfit == Reject }
+
+// RejectRow sets aside a row that could not be divided into the columns, and of which no cell was added.
+func (b *Builder) RejectRow(reason string, fields map[string]*string) error {
+	return b.setAside("", &Unfit{Reason: reason}, fields)
+}
+
+func (b *Builder) setAside(column string, unfit *Unfit, row map[string]*string) error {
+	if b.rejects == nil {
+		b.rejects = NewBuilder(Options{
+			Schema: RejectsSchema, Emit: b.options.EmitRejects,
+			BatchBytes: b.options.BatchBytes / 4, MaxRowBytes: 8 * b.options.MaxRowBytes,
+		})
+	}
 	encoded, _ := json.Marshal(row) // strings always encode
-	unfit := b.unfit[column]
-	for i, text := range []string{b.options.Schema[column].Name, printable(unfit.Value), unfit.Reason, string(encoded)} {
+	reason := unfit.Reason
+	if b.Place != nil {
+		reason += " (" + strings.ToValidUTF8(b.Place(), "?") + ")"
+	}
+	for i, text := range []string{column, printable(unfit.Value), reason, string(encoded)} {
 		b.rejects.Columns[i].AppendBytes([]byte(text))
 	}
 	b.Counts.Rows++
@@ -222,6 +239,13 @@ func (b *Builder) currentKey() []string {
 		values = append(values, printable(*cmp.Or(b.cellText(column), new("NULL"))))
 	}
 	return values
+}
+
+func (b *Builder) cellName(column int, key []string) string {
+	if b.Place != nil {
+		return b.Place() + ", column " + b.options.Schema[column].Name
+	}
+	return "column " + b.options.Schema[column].Name + ", " + b.rowName(key)
 }
 
 func (b *Builder) rowName(key []string) string {
@@ -252,7 +276,7 @@ func (b *Builder) RefuseValue(column, size int) error {
 
 // TooLarge returns the error for the next row, which was too large to fetch, given its values in the Key columns.
 func (b *Builder) TooLarge(column int, key []string, size int) error {
-	return fault.New(fault.TooLarge, "column %s, %s: %s is more than the %s that the agent's memory allows for one row",
-		b.options.Schema[column].Name, b.rowName(key), bytesize.Format(int64(size)), bytesize.Format(int64(b.options.MaxRowBytes))).
+	return fault.New(fault.TooLarge, "%s: %s is more than the %s that the agent's memory allows for one row",
+		b.cellName(column, key), bytesize.Format(int64(size)), bytesize.Format(int64(b.options.MaxRowBytes))).
 		Fix("Raise `limits.memory` in agent.yaml to at least %s, or skip the column.", bytesize.Format(12*int64(size)))
 }

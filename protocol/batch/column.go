@@ -118,3 +118,22 @@ func (c *Column) reset() int {
 	}
 	return kept
 }
+
+// Marks appends the lengths of a column and of all its parts.
+func (c *Column) Marks(marks []Mark) []Mark {
+	marks = append(marks, c.Mark())
+	for i := range c.Children {
+		marks = c.Children[i].Marks(marks)
+	}
+	return marks
+}
+
+// RewindAll takes back all that was added since Marks, and returns the marks that it did not use.
+func (c *Column) RewindAll(marks []Mark) []Mark {
+	c.Rewind(marks[0])
+	marks = marks[1:]
+	for i := range c.Children {
+		marks = c.Children[i].RewindAll(marks)
+	}
+	return marks
+}

@@ -1,0 +1,262 @@
+// Package grid finds the table in rows of cells, as people lay it out in text files and on sheets:
+// under a title, between empty rows and columns, and above a footer.
+package grid
+
+import (
+	"bytes"
+	"fmt"
+	"io"
+	"slices"
+
+	"outflow/connectors/format/record"
+	"outflow/protocol/spec"
+)
+
+// The sample in which the header is sought.
+const (
+	sampledRows  = 200
+	sampledBytes = 2 << 20
+	cellBytes    = 100 // what a cell takes beside its text
+)
+
+// Options say how to find the table.
+type Options struct {
+	Settings spec.Read
+	// Expected has names that the header probably holds.
+	Expected []string
+	// Sheet says that rows end with their last value, and that empty ones may be absent.
+	Sheet bool
+}
+
+type row struct {
+	cells []record.Value
+	line  int64
+	sheet bool
+}
+
+// Table is a record.Reader of the rows under the header.
+type Table struct {
+	Options
+	rows    record.Reader
+	ahead   []row // read, and not yet returned
+	pending error // what follows them
+	line    int64 // of the last row, if it came from ahead
+
+	header      []record.Value
+	left, right int // the table's cells
+	most        int // the fields that a row may have
+	padded      []record.Value
+}
+
+// Open finds the header. It returns io.EOF if there are no rows at all.
+func Open(rows record.Reader, options Options) (*Table, *record.Source, error) {
+	t := &Table{Options: options, rows: rows}
+	for size := 0; t.pending == nil && len(t.ahead) < sampledRows && (size < sampledBytes || len(t.ahead) < 2); {
+		size += t.readAhead(len(t.ahead) > 0 || t.Settings.KeepEmptyRows && !t.headed())
+	}
+	if len(t.ahead) == 0 {
+		if t.pending == io.EOF {
+			return nil, nil, io.EOF
+		}
+		return nil, nil, &record.LineError{Line: rows.Line(), Err: t.pending}
+	}
+	source := &record.Source{Reader: t, Unit: "line"}
+	names, err := t.takeHeader(source)
+	if err != nil {
+		return nil, nil, err
+	}
+	if source.Columns, err = name(names); err != nil {
+		return nil, nil, err
+	}
+	for _, r := range t.ahead {
+		if cells, err := t.shape(r.cells); err == nil {
+			source.Sample = append(source.Sample, slices.Clone(cells))
+		}
+	}
+	return t, source, nil
+}
+
+func (t *Table) headed() bool {
+	return len(t.Settings.Names) == 0 && (t.Settings.Header == nil || *t.Settings.Header)
+}
+
+// readAhead adds a row to ahead, and returns its size.
+func (t *Table) readAhead(keepEmpty bool) (size int) {
+	cells, err := t.rows.Next()
+	if t.pending = err; err != nil || !keepEmpty && empty(cells) {
+		return 0
+	}
+	t.ahead = append(t.ahead, row{record.Clone(cells), t.rows.Line(), t.Sheet})
+	for i := range cells {
+		size += cellBytes + len(cells[i].Text)
+	}
+	return size
+}
+
+func count(cells []record.Value) int { return len(cells) }
+
+// takeHeader removes the header and all above it from ahead, and returns the names of the columns.
+func (t *Table) takeHeader(source *record.Source) (names []string, err error) {
+	if !t.headed() {
+		if names = t.Settings.Names; len(names) == 0 {
+			width := usual(t.ahead, count)
+			for _, r := range t.ahead {
+				if t.Sheet || t.Settings.PadShortRows {
+					width = max(width, len(r.cells))
+				}
+			}
+			names = make([]string, max(width, 1))
+		}
+		t.right, t.most = len(names), max(len(names), usual(t.ahead, count))
+		return names, nil
+	}
+	at := 0
+	if t.Settings.SkipRows == nil && t.Settings.Range == "" {
+		if at, err = findHeader(t.ahead, t.Expected); err != nil {
+			return nil, err
+		}
+	}
+	header := t.ahead[at]
+	if t.Settings.Header == nil {
+		if err := checkHeader(header, t.Expected); err != nil {
+			return nil, err
+		}
+	}
+	if at > 0 {
+		source.Note = "What stands above the header was left out as a title."
+	}
+	t.header, t.ahead = header.cells, t.ahead[at+1:]
+	t.left, t.right, _ = span(t.header)
+	t.right = max(t.right, 1)
+	for _, r := range t.ahead {
+		if first, _, filled := span(r.cells); filled > 0 {
+			t.left = min(t.left, first)
+		}
+	}
+	t.most = max(len(t.header), usual(t.ahead, count))
+	for _, cell := range t.header[t.left:t.right] {
+		names = append(names, string(cell.Text))
+	}
+	return names, nil
+}
+
+// Continue makes the table go on with rows from further down the same file.
+func (t *Table) Continue(rows record.Reader) { t.rows, t.ahead, t.pending = rows, nil, nil }
+
+// Line implements record.Reader.
+func (t *Table) Line() int64 {
+	if t.line > 0 {
+		return t.line
+	}
+	return t.rows.Line()
+}
+
+// Next implements record.Reader.
+func (t *Table) Next() ([]record.Value, error) {
+	for {
+		cells, err := t.take()
+		switch {
+		case err != nil:
+			return nil, err
+		case !empty(cells):
+			return t.shape(cells)
+		case t.Settings.KeepEmptyRows && len(cells) >= t.right:
+			return cells[t.left:t.right], nil
+		case t.Settings.KeepEmptyRows:
+			return t.pad(nil), nil
+		}
+	}
+}
+
+// take returns the next row that is not part of the footer.
+func (t *Table) take() ([]record.Value, error) {
+	t.line = 0
+	for t.Settings.SkipFooter > 0 && !t.beforeFooter() {
+		if t.pending != nil {
+			return nil, t.pending
+		}
+		t.readAhead(t.Settings.KeepEmptyRows && len(t.ahead) < sampledRows)
+	}
+	if len(t.ahead) > 0 {
+		first := t.ahead[0]
+		t.ahead[0], t.ahead, t.line = row{}, t.ahead[1:], first.line
+		return first.cells, nil
+	}
+	if t.pending != nil {
+		return nil, t.pending
+	}
+	return t.rows.Next()
+}
+
+// beforeFooter reports whether ahead has more rows than the footer.
+func (t *Table) beforeFooter() bool {
+	filled := 0
+	for _, r := range t.ahead {
+		if !empty(r.cells) {
+			if filled++; filled > t.Settings.SkipFooter {
+				return true
+			}
+		}
+	}
+	return false
+}
+
+func empty(cells []record.Value) bool {
+	for i := range cells {
+		if !cells[i].Blank() {
+			return false
+		}
+	}
+	return true
+}
+
+func shown(cell record.Value) bool { return len(bytes.TrimSpace(cell.Text)) > 0 }
+
+// shape returns the table's part of a row.
+func (t *Table) shape(cells []record.Value) ([]record.Value, error) {
+	if t.repeatsHeader(cells) {
+		return nil, &record.BadRow{Reason: "the row repeats the header", Remedy: "Remove it, or deliver the files that were joined here one by one.", Fields: cells}
+	}
+	if t.left == 0 && len(cells) == t.right {
+		return cells, nil
+	}
+	outside := slices.ContainsFunc(cells[:min(t.left, len(cells))], shown) || slices.ContainsFunc(cells[min(t.right, len(cells)):], shown)
+	switch {
+	case outside && t.Sheet:
+		return nil, &record.BadRow{Reason: "the row has a value in a column without a header", Fields: cells,
+			Remedy: "Give the column a header, or say where the table is with `read.range`."}
+	case outside || !t.Sheet && len(cells) > t.most:
+		return nil, &record.BadRow{Reason: t.miscount(cells), Fields: cells,
+			Remedy: "Put quotes around a value that holds the delimiter. If the header is further down, set `read.skip_rows`; or check `read.delimiter`."}
+	case len(cells) >= t.right:
+		return cells[t.left:t.right], nil
+	case t.Sheet || t.Settings.PadShortRows:
+		return t.pad(cells[min(t.left, len(cells)):]), nil
+	}
+	return nil, &record.BadRow{Reason: t.miscount(cells), Fields: cells,
+		Remedy: "The file may be cut short. For a footer set `read.skip_footer`, and for rows that omit their last fields `read.pad_short_rows: true`."}
+}
+
+func (t *Table) miscount(cells []record.Value) string {
+	return fmt.Sprintf("the table has %d columns, and the row has %d", t.right, len(cells))
+}
+
+func (t *Table) pad(cells []record.Value) []record.Value {
+	t.padded = append(t.padded[:0], cells...)
+	for len(t.padded) < t.right-t.left {
+		t.padded = append(t.padded, record.Value{})
+	}
+	return t.padded
+}
+
+func (t *Table) repeatsHeader(cells []record.Value) bool {
+	if t.right-t.left < 2 || len(t.header) < t.right || len(cells) < t.right {
+		return false
+	}
+	for i := t.right - 1; i >= t.left; i-- {
+		if !bytes.Equal(cells[i].Text, t.header[i].Text) && (i > 0 || !bytes.HasPrefix(cells[0].Text, []byte("\ufeff"))) {
+			return false
+		}
+	}
+	return true
+}

@@ -1,0 +1,91 @@
+package format
+
+import (
+	"context"
+	"io"
+	"slices"
+
+	"outflow/connectors/format/spool"
+	"outflow/internal/fault"
+)
+
+// input is the bytes of a file, or of an entry of an archive, after decompression.
+type input struct {
+	io.Reader
+	name      string
+	plainName string  // without the extension for compression
+	file      *stored // nil if the bytes are not the stored ones
+	allowance *allowance
+	cleanups  []func()
+}
+
+// later has f called when the input has been read.
+func (in *input) later(f func()) { in.cleanups = append(in.cleanups, f) }
+
+func (in *input) close() {
+	for _, f := range slices.Backward(in.cleanups) {
+		f()
+	}
+}
+
+// random returns the input for a format that is not read from start to end.
+func (in *input) random() (io.ReaderAt, int64, error) {
+	if in.file != nil && in.file.size > spool.InMemory {
+		return in.file, in.file.size, nil
+	}
+	copied := &spool.Spool{}
+	in.later(copied.Close)
+	size, err := io.Copy(copied, in.Reader)
+	return copied, size, err
+}
+
+// storeError is an error of the store, as opposed to one in a file's content.
+type storeError struct{ error }
+
+func (e storeError) Unwrap() error { return e.error }
+
+// stored reads the first size bytes of a file. Reads that follow each other share one stream.
+type stored struct {
+	ctx    context.Context
+	store  Store
+	path   string
+	size   int64
+	stream io.ReadCloser
+	at     int64
+}
+
+func (s *stored) ReadAt(p []byte, offset int64) (n int, err error) {
+	if offset >= s.size || offset < 0 {
+		return 0, io.EOF
+	}
+	if err := context.Cause(s.ctx); err != nil {
+		return 0, storeError{err}
+	}
+	if s.stream == nil || s.at != offset {
+		s.close()
+		stream, err := s.store.Open(s.ctx, s.path, offset, s.size-offset)
+		if err != nil {
+			return 0, storeError{err}
+		}
+		s.stream = stream
+	}
+	wanted := int(min(int64(len(p)), s.size-offset))
+	n, err = io.ReadFull(s.stream, p[:wanted])
+	s.at = offset + int64(n)
+	switch {
+	case err == io.EOF || err == io.ErrUnexpectedEOF:
+		return n, fault.New(fault.Transient, "the file has become shorter than it was when listed").Fix("Run again once it is written.")
+	case err != nil:
+		return n, storeError{err}
+	case n < len(p):
+		return n, io.EOF
+	}
+	return n, nil
+}
+
+func (s *stored) close() {
+	if s.stream != nil {
+		_ = s.stream.Close() // it was only read
+		s.stream = nil
+	}
+}

@@ -1,0 +1,9 @@
+package format
+
+import (
+	"context"
+
+	"outflow/connectors/storage"
+)
+
+func (t *Table) propose(context.Context, storage.Object) (string, error) { return "", nil }
