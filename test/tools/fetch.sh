@@ -35,7 +35,7 @@ debian '/usr/lib/postgresql/*/bin/postgres' postgresql || conda postgres postgre
 debian /usr/sbin/mariadbd mariadb-server-core mariadb-client-core || missing MariaDB "root on Debian"
 debian /usr/share/i18n/locales/ja_JP locales || missing "the locale sources" "root on Debian"
 conda mysql mysql-server=8.4.2 || missing MySQL micromamba
-conda readers python=3.12 deltalake=1.5.0 pyarrow=23 python-duckdb=1.5.1 pytz || missing "the Python readers" micromamba
+conda readers python=3.12 deltalake=1.5.0 pyarrow=23 python-duckdb=1.5.1 pytz fastavro=1.12.1 cramjam zstandard || missing "the Python readers" micromamba
 
 purpose="${1:-test}"
 for more in "$(dirname "$0")"/fetch.d/*.sh; do
