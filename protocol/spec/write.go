@@ -9,6 +9,7 @@ import (
 
 	"golang.org/x/text/encoding"
 	"golang.org/x/text/encoding/ianaindex"
+	utf16 "golang.org/x/text/encoding/unicode"
 
 	"outflow/internal/fault"
 )
@@ -124,10 +125,13 @@ func outputEncoding(name string) (encoding.Encoding, error) {
 	if name == "" || name == "utf-8" || name == "utf8" {
 		return nil, nil
 	}
+	if name == "utf-16" || name == "utf16" { // as Windows writes it
+		return utf16.UTF16(utf16.LittleEndian, utf16.UseBOM), nil
+	}
 	if page, ok := strings.CutPrefix(name, "cp125"); ok {
 		name = "windows-125" + page
 	}
-	found, err := ianaindex.IANA.Encoding(cmp.Or(map[string]string{"ascii": "us-ascii", "latin-1": "latin1", "utf16": "utf-16"}[name], name))
+	found, err := ianaindex.IANA.Encoding(cmp.Or(map[string]string{"ascii": "us-ascii", "latin-1": "latin1"}[name], name))
 	if err != nil || found == nil {
 		return nil, fault.New(fault.Invalid, "encoding: %q is not supported", name).Fix("Use a name such as utf-8, utf-16, windows-1252, iso-8859-1 or shift_jis.")
 	}

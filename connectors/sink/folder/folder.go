@@ -1,4 +1,4 @@
-// Package folder writes a table as a plain folder of Parquet files.
+// Package folder writes a table as a plain folder of files: Parquet, or a Format that parts are converted to.
 //
 // A folder has no atomic commit. Parts wait out of sight until all have arrived. The commit is then
 // recorded, the files are moved in, the old ones are deleted, and the manifest is written last.
@@ -6,19 +6,18 @@
 package folder
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"io"
 	"io/fs"
-	"path"
 	"slices"
 	"strings"
 
 	"outflow/connectors/sink"
 	"outflow/connectors/storage"
 	"outflow/protocol/batch"
-	"outflow/protocol/spec"
 )
 
 const (
@@ -30,31 +29,45 @@ const (
 
 // manifest describes the folder after a commit.
 type manifest struct {
-	Cursor sink.Cursor  `json:"cursor"`
-	Schema batch.Schema `json:"schema"`
-	Files  []file       `json:"files"`
+	Cursor    sink.Cursor  `json:"cursor"`
+	Schema    batch.Schema `json:"schema"`
+	Extension string       `json:"extension"`
+	Dialect   string       `json:"dialect,omitempty"`
+	Files     []file       `json:"files"`
 }
 
 type file struct {
-	Name string `json:"name"`
-	Size int64  `json:"size"`
-	Rows int64  `json:"rows"`
+	Name   string `json:"name"`
+	Size   int64  `json:"size"`
+	Rows   int64  `json:"rows"`
+	Origin string `json:"origin,omitempty"`
 }
 
 // record is a commit: its Files are those to add.
 type record struct {
 	manifest
+	Moves  []move   `json:"moves"`
 	Remove []string `json:"remove"`
 }
 
-type table struct{ files sink.Files }
+type move struct {
+	From string `json:"from"`
+	To   string `json:"to"`
+	// Over is the old file that has the same name, in some letter case.
+	Over string `json:"over,omitempty"`
+}
+
+type table struct {
+	files  sink.Files
+	format Format
+}
 
 // Open is the sink.Opener for Parquet folders.
 func Open(store storage.Storage, folder string) sink.Sink {
-	return table{sink.Files{Store: store, Folder: folder}}
+	return Format{Extension: ".parquet"}.Opener()(store, folder)
 }
 
-func (table) Forbids(r rune) bool { return r < ' ' }
+func (t table) Forbids(r rune) bool { return r < ' ' || t.format.Forbids != nil && t.format.Forbids(r) }
 
 func (t table) recordPath(number int64) string {
 	return t.files.Path(fmt.Sprintf("%s/commit-%020d.json", sink.OwnFolder, number))
@@ -86,13 +99,13 @@ func (t table) carryOut(ctx context.Context, m manifest, r record) (manifest, er
 	if err := r.Cursor.Check(); err != nil {
 		return m, err
 	}
-	for _, f := range r.Files {
-		staged := stagedFolder + strings.TrimSuffix(f.Name, ".parquet") + stagedExtension
-		if err := storage.Move(ctx, t.files.Store, t.files.Path(staged), t.files.Path(f.Name)); err != nil && !errors.Is(err, fs.ErrNotExist) {
+	removed := map[string]bool{}
+	for _, move := range r.Moves {
+		if err := t.moveIn(ctx, move); err != nil && !errors.Is(err, fs.ErrNotExist) {
 			return m, err
 		}
+		removed[move.Over] = true
 	}
-	removed := map[string]bool{}
 	for _, name := range r.Remove {
 		if err := t.files.Store.Delete(ctx, t.files.Path(name)); err != nil {
 			return m, err
@@ -103,22 +116,34 @@ func (t table) carryOut(ctx context.Context, m manifest, r record) (manifest, er
 	return r.manifest, storage.PutJSON(ctx, t.files.Store, t.files.Path(manifestName), r.manifest, false)
 }
 
-// survey returns the head, and the data files that an overwrite would replace.
-func (t table) survey(ctx context.Context) (head sink.Head, data []string, err error) {
+// moveIn returns fs.ErrNotExist if it has been done before.
+func (t table) moveIn(ctx context.Context, m move) error {
+	if m.Over != "" && m.Over != m.To {
+		if _, err := t.files.Store.Stat(ctx, t.files.Path(m.From)); err != nil {
+			return err
+		}
+		if err := t.files.Store.Delete(ctx, t.files.Path(m.Over)); err != nil {
+			return err
+		}
+	}
+	return storage.Move(ctx, t.files.Store, t.files.Path(m.From), t.files.Path(m.To))
+}
+
+// survey returns the head and the manifest. Before the first commit, that lists the data files that others left.
+func (t table) survey(ctx context.Context) (sink.Head, manifest, error) {
 	m, err := t.current(ctx)
-	if err != nil {
-		return head, nil, err
+	if err != nil || m.Cursor.Number > 0 {
+		return sink.Head{Occupied: true, Schema: m.Schema, Cursor: m.Cursor}, m, err
 	}
-	if m.Cursor.Number == 0 {
-		data, err = t.files.Strangers(ctx, func(name string) bool {
-			return strings.HasPrefix(name, stagedFolder) || strings.HasPrefix(name, sink.OwnFolder+"/commit-")
-		})
-		return sink.Head{Occupied: len(data) > 0}, slices.DeleteFunc(data, func(name string) bool { return path.Ext(name) != ".parquet" }), err
+	strangers, err := t.files.Strangers(ctx, func(name string) bool {
+		return strings.HasPrefix(name, stagedFolder) || strings.HasPrefix(name, sink.OwnFolder+"/commit-")
+	})
+	for _, name := range strangers {
+		if strings.HasSuffix(name, t.format.Extension) {
+			m.Files = append(m.Files, file{Name: name})
+		}
 	}
-	for _, f := range m.Files {
-		data = append(data, f.Name)
-	}
-	return sink.Head{Occupied: true, Schema: m.Schema, Cursor: m.Cursor}, data, nil
+	return sink.Head{Occupied: len(strangers) > 0}, m, err
 }
 
 func (t table) Head(ctx context.Context) (sink.Head, error) {
@@ -126,36 +151,37 @@ func (t table) Head(ctx context.Context) (sink.Head, error) {
 	return head, err
 }
 
-func (t table) Stage(ctx context.Context, commitID string, kind sink.PartKind, r io.Reader) (string, error) {
-	return t.files.Stage(ctx, commitID, kind, stagedFolder, stagedExtension, r)
+func (t table) Stage(ctx context.Context, commitID string, kind sink.PartKind, r io.Reader) (name string, err error) {
+	store := func(r io.Reader) (err error) {
+		name, err = t.files.Stage(ctx, commitID, kind, stagedFolder, stagedExtension, r)
+		return err
+	}
+	if kind == sink.Rows && t.format.Begin != nil {
+		err = t.format.convert(ctx, r, store)
+	} else {
+		err = store(r)
+	}
+	return name, err
 }
 
 func (t table) Commit(ctx context.Context, commit sink.Commit) error {
-	head, data, err := t.survey(ctx)
+	head, m, err := t.survey(ctx)
 	if err != nil || head.Cursor.CommitID == commit.ID {
 		return err
 	}
-	if err := commit.Admit(head); err != nil {
+	if err := cmp.Or(commit.Admit(head), t.admitFormat(commit, m)); err != nil {
 		return err
 	}
-	r := record{manifest: manifest{Cursor: commit.Cursor(head.Cursor.Number + 1), Schema: commit.Schema}}
-	if commit.Write != spec.Append {
-		r.Remove = data
-	}
-	for _, p := range commit.Parts {
-		if p.Kind == sink.Rows {
-			r.Files = append(r.Files, file{strings.TrimSuffix(path.Base(p.Name), stagedExtension) + ".parquet", p.Size, p.Summary.Rows})
-		}
+	r, err := t.plan(ctx, commit, m)
+	if err == nil {
+		err = storage.PutJSON(ctx, t.files.Store, t.recordPath(r.Cursor.Number), r, true)
 	}
 	// Whatever the store answers, the next head says whether the record is ours.
-	putErr := storage.PutJSON(ctx, t.files.Store, t.recordPath(r.Cursor.Number), r, true)
-	if head, err = t.Head(ctx); err != nil || head.Cursor.CommitID == commit.ID {
-		return err
+	head, headErr := t.Head(ctx)
+	if headErr != nil || head.Cursor.CommitID == commit.ID {
+		return headErr
 	}
-	if err := commit.Admit(head); err != nil {
-		return err
-	}
-	return putErr
+	return cmp.Or(commit.Admit(head), err)
 }
 
 func (t table) Discard(ctx context.Context, commitID string) error {

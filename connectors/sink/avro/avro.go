@@ -1,0 +1,83 @@
+// Package avro writes a table as a folder of Avro container files.
+package avro
+
+import (
+	"io"
+
+	"github.com/klauspost/compress/zstd"
+	"github.com/twmb/avro"
+	"github.com/twmb/avro/ocf"
+
+	"outflow/connectors/sink"
+	"outflow/connectors/sink/folder"
+	"outflow/internal/fault"
+	"outflow/protocol/batch"
+	"outflow/protocol/spec"
+)
+
+const (
+	blockSize    = 256 << 10
+	deflateLevel = 3
+)
+
+// Open returns the sink.Opener for Avro with the given options.
+func Open(options spec.Output) (sink.Opener, error) {
+	if err := options.Validate(spec.Avro); err != nil {
+		return nil, err
+	}
+	format := folder.Format{Extension: ".avro", Forbids: forbids}
+	var supplied *avro.Schema
+	if options.Avro.Schema != "" {
+		var err error
+		if supplied, err = avro.Parse(options.Avro.Schema); err != nil {
+			return nil, fault.New(fault.Invalid, "avro.schema: %w", err).Fix("Give the text of a valid .avsc file.")
+		}
+		if supplied.Root().Type != "record" {
+			return nil, fault.New(fault.Invalid, "avro.schema: it is not a record").Fix("Give a record with a field for each column.")
+		}
+	}
+	format.Begin = func(file io.Writer, columns batch.Schema) (folder.Writer, error) {
+		return begin(file, columns, supplied, options.Compression)
+	}
+	return format.Opener(), nil
+}
+
+type writer struct {
+	*ocf.Writer
+	fields recordEncoder
+	row    []byte
+}
+
+func begin(file io.Writer, columns batch.Schema, schema *avro.Schema, compression string) (_ folder.Writer, err error) {
+	if schema == nil {
+		if schema, err = schemaFor(columns); err != nil {
+			return nil, err
+		}
+	}
+	w := new(writer)
+	if w.fields, err = resolveRecord(columns, schema.Root(), ""); err != nil {
+		return nil, err
+	}
+	options := []ocf.WriterOpt{ocf.WithBlockBytes(blockSize)}
+	switch compression {
+	case "", "deflate":
+		options = append(options, ocf.WithCodec(ocf.DeflateCodec(deflateLevel)))
+	case "snappy":
+		options = append(options, ocf.WithCodec(ocf.SnappyCodec()))
+	case "zstd":
+		codec, err := ocf.ZstdCodec([]zstd.EOption{zstd.WithEncoderConcurrency(1), zstd.WithWindowSize(blockSize)}, nil)
+		if err != nil {
+			return nil, err
+		}
+		options = append(options, ocf.WithCodec(codec))
+	}
+	w.Writer, err = ocf.NewWriter(file, schema, options...)
+	return w, err
+}
+
+func (w *writer) Row(columns []*batch.Cells) (err error) {
+	if w.row, err = w.fields.encode(w.row[:0], func(i int) *batch.Cells { return columns[i] }); err == nil {
+		_, err = w.Write(w.row)
+	}
+	return err
+}
