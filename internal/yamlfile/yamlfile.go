@@ -23,16 +23,17 @@ import (
 // MaxSize bounds a file.
 const MaxSize = 4 << 20
 
+const quoting = `Put quotes around text that starts with one of * ! > { or holds a comma or colon, as in "sales.*", ">=" and "decimal(18,2)".`
+
 // Decode fills into, a pointer to a struct with json tags, from the file called name.
 func Decode(name string, data []byte, into any) error {
 	if len(data) > MaxSize {
 		return fault.New(fault.Invalid, "%s is larger than %d MiB", name, MaxSize>>20).Fix("Split it, or use patterns.")
 	}
-	text, _, err := transform.Bytes(unicode.BOMOverride(transform.Nop), data)
-	if err != nil || !utf8.Valid(text) {
-		return fault.New(fault.Invalid, "%s is not UTF-8 text", name).Fix("Save it as UTF-8.")
+	text, err := plainText(name, data)
+	if err != nil {
+		return err
 	}
-	text = bytes.ReplaceAll(text, []byte("\r\n"), []byte("\n"))
 	file, err := parser.ParseBytes(text, 0)
 	if err != nil {
 		return describe(name, err)
@@ -59,13 +60,22 @@ func Decode(name string, data []byte, into any) error {
 	return nil
 }
 
+// plainText returns UTF-8 with Unix line ends.
+func plainText(name string, data []byte) ([]byte, error) {
+	text, _, err := transform.Bytes(unicode.BOMOverride(transform.Nop), data)
+	if err != nil || !utf8.Valid(text) {
+		return nil, fault.New(fault.Invalid, "%s is not UTF-8 text", name).Fix("Save it as UTF-8.")
+	}
+	return bytes.ReplaceAll(text, []byte("\r\n"), []byte("\n")), nil
+}
+
 func describe(name string, err error) error {
 	if own, ok := errors.AsType[*fault.Error](err); ok {
 		return fmt.Errorf("%s: %w", name, own)
 	}
 	if located, ok := errors.AsType[yaml.Error](err); ok && located.GetToken() != nil {
 		return fault.New(fault.Invalid, "%s, line %d: %s", name, located.GetToken().Position.Line, message(located)).
-			Fix("Indent with spaces, and quote text that starts with * or { or holds a colon.")
+			Fix("Indent with spaces. " + quoting)
 	}
 	return fault.New(fault.Invalid, "%s: %w", name, err)
 }
@@ -91,10 +101,24 @@ func prepare(name string, slot *ast.Node, t reflect.Type) error {
 		t = t.Elem()
 	}
 	switch node := (*slot).(type) {
-	case *ast.IntegerNode, *ast.FloatNode, *ast.BoolNode, *ast.InfinityNode, *ast.NanNode:
-		if t.Kind() == reflect.String || t.Kind() == reflect.Slice {
+	case *ast.IntegerNode, *ast.FloatNode, *ast.BoolNode, *ast.InfinityNode, *ast.NanNode, *ast.StringNode:
+		if _, isText := node.(*ast.StringNode); !isText && (t.Kind() == reflect.String || t.Kind() == reflect.Slice) {
 			*slot = ast.String(node.GetToken())
 		}
+		if t == reflect.TypeFor[[]string]() { // one item needs no brackets
+			list := ast.Sequence(node.GetToken(), true)
+			list.Values, *slot = []ast.Node{*slot}, list
+		}
+	case *ast.LiteralNode:
+		if strings.TrimSpace(node.Value.Value) == "" {
+			return fault.New(fault.Invalid, "%s, line %d: `%s` starts a block of text, and none follows", name, node.Start.Position.Line, node.Start.Value).Fix(quoting)
+		}
+	case *ast.TagNode:
+		if node.Start.Value != "!!str" {
+			return fault.New(fault.Invalid, "%s, line %d: text that starts with ! is a tag to YAML", name, node.Start.Position.Line).Fix(quoting)
+		}
+		*slot = node.Value
+		return prepare(name, slot, t)
 	case *ast.AnchorNode:
 		return prepare(name, &node.Value, t)
 	case *ast.SequenceNode:
@@ -114,13 +138,16 @@ func prepare(name string, slot *ast.Node, t reflect.Type) error {
 }
 
 func preparePair(name string, pair *ast.MappingValueNode, t reflect.Type) error {
+	if pair.Key.IsMergeKey() {
+		return prepare(name, &pair.Value, t)
+	}
 	if t.Kind() == reflect.Map {
-		if _, scalar := pair.Key.(ast.ScalarNode); scalar && !pair.Key.IsMergeKey() {
+		if _, scalar := pair.Key.(ast.ScalarNode); scalar {
 			pair.Key = ast.String(pair.Key.GetToken())
 		}
 		return prepare(name, &pair.Value, t.Elem())
 	}
-	if t.Kind() != reflect.Struct || pair.Key.IsMergeKey() {
+	if t.Kind() != reflect.Struct {
 		return nil
 	}
 	key := pair.Key.GetToken()
@@ -139,6 +166,9 @@ func preparePair(name string, pair *ast.MappingValueNode, t reflect.Type) error 
 		}
 		known = append(known, tag)
 	}
-	return fault.New(fault.Invalid, "%s, line %d: unknown key `%s`", name, key.Position.Line, key.Value).
-		Fix("%s", suggest.Hint(key.Value, known))
+	remedy := suggest.Hint(key.Value, known)
+	if key.Prev != nil && key.Prev.Value == "," && pair.Value.Type() == ast.NullType { // the rest of a value that was cut at a comma
+		remedy = quoting
+	}
+	return fault.New(fault.Invalid, "%s, line %d: unknown key `%s`", name, key.Position.Line, key.Value).Fix("%s", remedy)
 }
