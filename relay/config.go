@@ -8,6 +8,7 @@ import (
 	"path/filepath"
 	"time"
 
+	"outflow/certs/vault"
 	"outflow/internal/atomicfile"
 	"outflow/internal/bytesize"
 	"outflow/internal/fault"
@@ -22,10 +23,19 @@ type config struct {
 	Limits       struct {
 		Memory string `json:"memory"`
 	} `json:"limits"`
-	CertificateLifetime string `json:"certificate_lifetime"`
+	CertificateLifetime string          `json:"certificate_lifetime"`
+	CertificateGrace    string          `json:"certificate_grace"`
+	Vault               *vault.Settings `json:"vault"`
+	Issuer              struct {
+		Vault string `json:"vault"`
+	} `json:"issuer"`
+	WebSocket struct {
+		Certificate string `json:"certificate"`
+		Key         string `json:"key"`
+	} `json:"websocket"`
 
-	memory              int64
-	certificateLifetime time.Duration
+	memory                                int64
+	certificateLifetime, certificateGrace time.Duration
 }
 
 const firstConfig = `# The relay reads this file when it starts.
@@ -55,6 +65,12 @@ func loadConfig(dir string) (*config, error) {
 	}
 	if c.certificateLifetime, err = time.ParseDuration(cmp.Or(c.CertificateLifetime, "168h")); err != nil || c.certificateLifetime < 3*time.Second {
 		return nil, fault.New(fault.Invalid, "%s: certificate_lifetime %q is not usable", path, c.CertificateLifetime).Fix("Write it like 168h.")
+	}
+	if c.certificateGrace, err = time.ParseDuration(cmp.Or(c.CertificateGrace, "720h")); err != nil || c.certificateGrace < 0 {
+		return nil, fault.New(fault.Invalid, "%s: certificate_grace %q is not usable", path, c.CertificateGrace).Fix("Write it like 720h.")
+	}
+	if c.Issuer.Vault != "" && c.Vault == nil {
+		return nil, fault.New(fault.Invalid, "%s: the issuer is in Vault, and there is no `vault` section", path).Fix("Add its address and a way to sign in.")
 	}
 	c.memory, err = bytesize.Parse(path+": limits.memory", c.Limits.Memory, memlimit.Default, memlimit.Least)
 	return c, err

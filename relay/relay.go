@@ -15,7 +15,6 @@ import (
 	"golang.org/x/sync/errgroup"
 	"google.golang.org/grpc"
 
-	"outflow/certs/authority"
 	"outflow/certs/trust"
 	"outflow/internal/datadir"
 	"outflow/internal/fault"
@@ -67,10 +66,6 @@ func Run(ctx context.Context, o Options) error {
 	if err != nil {
 		return err
 	}
-	issuer, err := authority.Open(filepath.Join(dir, "authority.pem"))
-	if err != nil {
-		return err
-	}
 	store, err := state.OpenSQLite(ctx, filepath.Join(dir, "state.db"))
 	if err != nil {
 		return err
@@ -95,25 +90,36 @@ func Run(ctx context.Context, o Options) error {
 	if err != nil || host == "" {
 		return fault.New(fault.Invalid, "--advertise %s is not a host and port", running.Advertise).Fix("Write it like relay.example.com:443.")
 	}
+	issuer, closeIssuer, err := openAuthority(ctx, dir, host, config, o.Log)
+	if err != nil {
+		return err
+	}
+	defer closeIssuer()
+	secured, err := listenSecured(dir, agents, issuer, config, o.Log)
+	if err != nil {
+		return err
+	}
+	defer secured.Close()
 	running.APIURL = "http://" + clients.Addr().String()
 	if !loopback.Host(clients.Addr().(*net.TCPAddr).IP.String()) {
 		running.APIURL, running.Authority = "https://"+reachable(clients.Addr(), "localhost"), issuer.Fingerprint()
-		clients = tls.NewListener(clients, issuer.ServerTLS(host))
+		clients = tls.NewListener(clients, issuer.ServerTLS())
 	}
 
 	committer := commit.New(store, destinations, (config.memory-memlimit.Overhead)/2, o.Log)
 	defer committer.Close()
 	runs := &run.Runs{Store: store, Committer: committer, Destinations: destinations, Log: o.Log}
-	gate := &gateway.Gateway{Runs: runs, Authority: issuer, CertificateLifetime: config.certificateLifetime, Log: o.Log}
-	handler := api.New(&service.Service{Runs: runs, Store: store, Advertise: running.Advertise, Authority: issuer.Fingerprint(), CutOff: gate.CutOff})
+	gate := &gateway.Gateway{Runs: runs, Authority: issuer, CertificateLifetime: config.certificateLifetime, CertificateGrace: config.certificateGrace, Log: o.Log}
+	handler := api.New(&service.Service{Runs: runs, Store: store, Advertise: running.Advertise, Authority: issuer, CutOff: gate.CutOff})
 	if err := o.Ready(ctx, running); err != nil {
 		return err
 	}
 	o.Log.Info("relay ready", "listen", agents.Addr().String(), "advertise", running.Advertise, "api", running.APIURL, "authority", issuer.Fingerprint())
 
 	group, ctx := errgroup.WithContext(ctx)
-	group.Go(func() error { return serveAgents(ctx, gate.NewServer(host), agents) })
+	group.Go(func() error { return serveAgents(ctx, gate.NewServer(), secured) })
 	group.Go(func() error { return serveClients(ctx, handler, clients, o.Log) })
+	group.Go(func() error { issuer.KeepCertified(ctx); return nil })
 	group.Go(func() error { runs.Sweep(ctx); return nil })
 	return group.Wait()
 }

@@ -19,13 +19,14 @@ import (
 	"outflow/internal/memlimit"
 	"outflow/internal/suggest"
 	"outflow/internal/yamlfile"
+	"outflow/protocol/transport"
 )
 
 // FileName is the file's name in the agent's data folder.
 const FileName = "agent.yaml"
 
-// Example is written for a new agent.
-const Example = `# What this agent may read. Changes take effect without a restart.
+// example is written for a new agent.
+const example = `# What this agent may read. Changes take effect without a restart.
 #
 # connections:
 #   erp:
@@ -38,17 +39,22 @@ const Example = `# What this agent may read. Changes take effect without a resta
 // file is agent.yaml as written.
 type file struct {
 	SecretsSection `json:",inline"`
+	Network        `json:",inline"`
 	Connections    map[string]connectionEntry `json:"connections"`
 	Limits         struct {
-		Memory    string `json:"memory"`
-		Bandwidth string `json:"bandwidth"`
+		Memory    string        `json:"memory"`
+		Bandwidth string        `json:"bandwidth"`
+		Windows   []windowEntry `json:"bandwidth_windows"`
 	} `json:"limits"`
 }
 
 // Config is agent.yaml, checked. It is immutable.
 type Config struct {
-	Memory      int64
-	Bandwidth   Bandwidth
+	Memory    int64
+	Bandwidth Bandwidth
+	Route     transport.Route
+	// RouteKey changes when Route does.
+	RouteKey    string
 	connections map[string]*Connection
 }
 
@@ -80,8 +86,8 @@ type Watcher struct {
 func (w *Watcher) Current() (*Config, error) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	content, err := os.ReadFile(filepath.Join(w.Dir, FileName))
-	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+	content, err := w.read()
+	if err != nil {
 		return nil, err
 	}
 	if w.config == nil || !bytes.Equal(content, w.content) {
@@ -91,6 +97,15 @@ func (w *Watcher) Current() (*Config, error) {
 		}
 	}
 	return w.config, nil
+}
+
+// read takes a missing file for a new agent's.
+func (w *Watcher) read() ([]byte, error) {
+	content, err := os.ReadFile(filepath.Join(w.Dir, FileName))
+	if errors.Is(err, fs.ErrNotExist) {
+		return []byte(example), nil
+	}
+	return content, err
 }
 
 func (w *Watcher) parse(content []byte) (*Config, error) {
@@ -103,10 +118,10 @@ func (w *Watcher) parse(content []byte) (*Config, error) {
 	if c.Memory, err = bytesize.Parse(FileName+": limits.memory", f.Limits.Memory, memlimit.Default, memlimit.Least); err != nil {
 		return nil, err
 	}
-	if c.Bandwidth.usual, err = bytesize.Parse(FileName+": limits.bandwidth", f.Limits.Bandwidth, 0, 1000); err != nil {
-		return nil, err
+	if c.Bandwidth, err = parseBandwidth(f.Limits.Bandwidth, f.Limits.Windows); err != nil {
+		return nil, fmt.Errorf("%s: %w", FileName, err)
 	}
-	if err := w.configureSecrets(f.SecretsSection); err != nil {
+	if c.Route, c.RouteKey, err = w.route(f); err != nil {
 		return nil, fmt.Errorf("%s: %w", FileName, err)
 	}
 	for name, entry := range f.Connections {

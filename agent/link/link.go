@@ -1,20 +1,19 @@
-// Package link is the agent's one connection to its relay. It dials out, repeats calls that the
-// link cut short, and renews the certificate.
+// Package link is the agent's way to its relay. It dials out, repeats calls that the link cut short,
+// and renews the certificate.
 package link
 
 import (
 	"context"
 	"crypto/tls"
-	"log/slog"
-	"slices"
+	"errors"
 	"strconv"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"google.golang.org/grpc"
 
 	"outflow/certs/identity"
-	"outflow/certs/trust"
 	"outflow/internal/backoff"
 	"outflow/internal/fault"
 	"outflow/protocol/transport"
@@ -26,16 +25,39 @@ const CallTimeout = 30 * time.Second
 
 // Link is safe for concurrent use.
 type Link struct {
-	mu       sync.Mutex
-	identity *identity.Identity
-	conn     *grpc.ClientConn
+	dialer   *transport.Dialer
+	conns    conns
+	route    atomic.Pointer[transport.Route]
+	identity atomic.Pointer[identity.Identity]
+	renewing sync.Mutex
+	hurry    chan struct{}
+}
+
+// conns gives uploads a connection of their own, so that a full one does not hold up heartbeats.
+type conns struct {
+	*grpc.ClientConn
+	uploads *grpc.ClientConn
+}
+
+func (c conns) NewStream(ctx context.Context, desc *grpc.StreamDesc, method string, options ...grpc.CallOption) (grpc.ClientStream, error) {
+	return c.uploads.NewStream(ctx, desc, method, options...)
 }
 
 // New returns a link that connects when it is first used.
-func New(id *identity.Identity) (*Link, error) {
-	conn, err := dial(id.Relay, id.TLS())
-	return &Link{identity: id, conn: conn}, err
+func New(id *identity.Identity, route transport.Route) (*Link, error) {
+	l := &Link{hurry: make(chan struct{}, 1)}
+	l.identity.Store(id)
+	l.route.Store(&route)
+	l.dialer = &transport.Dialer{
+		Address: id.Relay, Route: func() transport.Route { return *l.route.Load() }, TLS: func() *tls.Config { return l.Identity().TLS() },
+	}
+	var controlErr, uploadsErr error
+	l.conns.ClientConn, controlErr = l.dialer.Connect(withVersion)
+	l.conns.uploads, uploadsErr = l.dialer.Connect(withVersion)
+	return l, errors.Join(controlErr, uploadsErr)
 }
+
+var withVersion = grpc.WithPerRPCCredentials(versionHeader{})
 
 type versionHeader struct{}
 
@@ -45,23 +67,35 @@ func (versionHeader) GetRequestMetadata(context.Context, ...string) (map[string]
 
 func (versionHeader) RequireTransportSecurity() bool { return true }
 
-func dial(address string, config *tls.Config) (*grpc.ClientConn, error) {
-	return transport.Dial(address, config, grpc.WithPerRPCCredentials(versionHeader{}))
-}
+// Close ends the connections.
+func (l *Link) Close() { _, _ = l.conns.Close(), l.conns.uploads.Close() } // they fail only if closed already
 
-// Close ends the connection.
-func (l *Link) Close() {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	_ = l.conn.Close() // fails only if closed already
+// Identity returns the identity in use.
+func (l *Link) Identity() *identity.Identity { return l.identity.Load() }
+
+// Transport returns the transport in use.
+func (l *Link) Transport() transport.Kind { return l.dialer.Current() }
+
+// Reroute moves to another way out.
+func (l *Link) Reroute(route transport.Route) {
+	l.route.Store(&route)
+	l.dialer.Reset()
+	l.conns.ResetConnectBackoff()
 }
 
 // Once makes a call once. A failure of the link is fault.Transient.
 func (l *Link) Once(call func(wire.RelayClient) error) error {
-	l.mu.Lock()
-	conn := l.conn
-	l.mu.Unlock()
-	return wire.FromStatus(call(wire.NewRelayClient(conn)))
+	return explain(l.dialer, call(wire.NewRelayClient(l.conns)))
+}
+
+// explain gives the dialer's own words for a failure to connect, which gRPC would bury in its own.
+func explain(dialer *transport.Dialer, err error) error {
+	if err = wire.FromStatus(err); fault.KindOf(err) == fault.Transient {
+		if failure := dialer.Failure(); failure != nil {
+			return fault.New(fault.Transient, "cannot reach the relay at %s: %w", dialer.Address, failure)
+		}
+	}
+	return err
 }
 
 // Persist makes a call until the relay answers it for good, or ctx ends.
@@ -82,8 +116,11 @@ func (l *Link) Persist(ctx context.Context, call func(wire.RelayClient) error) e
 	}
 }
 
-// Call is Persist for a plain call, given as a method of wire.RelayClient.
-func Call[Request, Reply any](ctx context.Context, l *Link, method func(wire.RelayClient, context.Context, Request, ...grpc.CallOption) (Reply, error), request Request) (reply Reply, err error) {
+// Method is a plain call of wire.RelayClient.
+type Method[Request, Reply any] = func(wire.RelayClient, context.Context, Request, ...grpc.CallOption) (Reply, error)
+
+// Call is Persist for a plain call.
+func Call[Request, Reply any](ctx context.Context, l *Link, method Method[Request, Reply], request Request) (reply Reply, err error) {
 	err = l.Persist(ctx, func(client wire.RelayClient) error {
 		reply, err = method(client, ctx, request)
 		return err
@@ -91,62 +128,15 @@ func Call[Request, Reply any](ctx context.Context, l *Link, method func(wire.Rel
 	return reply, err
 }
 
-// KeepCertified renews the certificate in good time, until ctx ends.
-func (l *Link) KeepCertified(ctx context.Context, log *slog.Logger) {
-	pause := backoff.Backoff{First: time.Second, Max: 10 * time.Minute}
-	for ctx.Err() == nil {
-		l.mu.Lock()
-		id := l.identity
-		l.mu.Unlock()
-		// Short sleeps, because a timer does not count the time that the machine was suspended.
-		if wait := time.Until(id.RenewAt()); wait > 0 {
-			_ = backoff.Sleep(ctx, min(wait, time.Minute))
-		} else if err := l.renew(ctx, id); err == nil {
-			log.Info("certificate renewed")
-			pause.Reset()
-		} else if ctx.Err() == nil {
-			log.Warn("the certificate could not be renewed", "error", err)
-			_ = pause.Wait(ctx)
-		}
-	}
-}
-
-// renew moves to a connection with the new certificate. The calls that this cuts are repeated there,
-// and uploads go on from the byte that they had reached.
-func (l *Link) renew(ctx context.Context, id *identity.Identity) error {
-	certificate, err := Call(ctx, l, wire.RelayClient.Renew, new(wire.RenewRequest))
+// Visit makes one call on a connection of its own.
+func Visit[Request, Reply any](ctx context.Context, dialer *transport.Dialer, method Method[Request, Reply], request Request) (reply Reply, err error) {
+	conn, err := dialer.Connect(withVersion)
 	if err != nil {
-		return err
-	}
-	if id, err = id.Renewed(slices.Concat(certificate.GetChain()...)); err != nil {
-		return err
-	}
-	conn, err := dial(id.Relay, id.TLS())
-	if err != nil {
-		return err
-	}
-	l.mu.Lock()
-	old := l.conn
-	l.identity, l.conn = id, conn
-	l.mu.Unlock()
-	return old.Close()
-}
-
-// Enrol trades a join token for an identity, which it saves in dir.
-func Enrol(ctx context.Context, dir string, token trust.JoinToken) (*identity.Identity, error) {
-	conn, err := dial(token.Address, trust.Pinned(token.Authority))
-	if err != nil {
-		return nil, err
+		return reply, err
 	}
 	defer conn.Close()
-	return identity.Enrol(ctx, dir, token, func(ctx context.Context, request []byte) ([]byte, error) {
-		ctx, cancel := context.WithTimeout(ctx, CallTimeout)
-		defer cancel()
-		certificate, err := wire.NewRelayClient(conn).Enrol(ctx, &wire.EnrolRequest{Secret: token.Secret, SigningRequest: request})
-		if err = wire.FromStatus(err); fault.KindOf(err) == fault.Transient {
-			err = fault.New(fault.Transient, "%w", err).
-				Fix("Check that this machine can reach %s, which the relay was given as --advertise. The token can be used again.", token.Address)
-		}
-		return slices.Concat(certificate.GetChain()...), err
-	})
+	ctx, cancel := context.WithTimeout(ctx, CallTimeout)
+	defer cancel()
+	reply, err = method(wire.NewRelayClient(conn), ctx, request)
+	return reply, explain(dialer, err)
 }

@@ -1,145 +1,225 @@
-// Package authority is the relay's own certificate authority. It certifies the relay and its agents,
+// Package authority certifies the relay and its agents, by the relay's own authority or an outside one,
 // and says whom a certificate names. Who is enrolled or revoked is kept in the relay's state.
 package authority
 
 import (
-	"crypto"
-	"crypto/rand"
+	"bytes"
+	"context"
 	"crypto/tls"
 	"crypto/x509"
-	"crypto/x509/pkix"
 	"errors"
-	"fmt"
 	"io/fs"
-	"net"
-	"os"
+	"log/slog"
+	"path/filepath"
+	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"outflow/certs/trust"
-	"outflow/internal/atomicfile"
+	"outflow/internal/backoff"
 	"outflow/internal/fault"
 )
 
 const (
-	authorityLifetime = 20 * 365 * 24 * time.Hour
-	serverLifetime    = 30 * 24 * time.Hour
-	// backdate lets a machine whose clock is behind accept a new certificate.
-	backdate = 24 * time.Hour
+	ownFile = "authority.pem"
+	// serverFile lets a relay with an outside issuer start while that is away.
+	serverFile     = "server.pem"
+	serverLifetime = 30 * 24 * time.Hour
 )
 
-// Authority issues and checks certificates.
-type Authority struct {
-	certificate *x509.Certificate
-	key         crypto.PrivateKey
-	roots       *x509.CertPool
+// Signer certifies the key of a PKCS #10 request. It returns the certificate, and then its issuers up to the root.
+type Signer func(ctx context.Context, request []byte, commonName string, uris []string, lifetime time.Duration) ([][]byte, error)
+
+// Options configure an authority.
+type Options struct {
+	Dir  string
+	Host string // the relay's advertised name
+	// Outside, if set, issues the certificates in place of the relay's own authority.
+	Outside Signer
+	Log     *slog.Logger
 }
 
-// Subject is whom an agent's certificate names: a group, which requests call the agent, and one machine in it.
-type Subject struct{ Agent, Node string }
+// Authority is safe for concurrent use.
+type Authority struct {
+	options  Options
+	changing sync.Mutex
+	current  atomic.Pointer[edition]
+}
 
-// Open loads the authority from its file, which it creates at first.
-func Open(path string) (*Authority, error) {
-	bundle, err := os.ReadFile(path)
+// edition is the authority between two changes.
+type edition struct {
+	own     *bundle // nil for a relay that has only ever had an outside issuer
+	sign    Signer
+	server  *tls.Certificate
+	renewAt time.Time
+	root    trust.Fingerprint
+	roots   *x509.CertPool // that one and the earlier ones
+}
+
+// Open loads the authority, which it creates at first, and has the relay certified.
+func Open(ctx context.Context, o Options) (*Authority, error) {
+	a := &Authority{options: o}
+	own, err := loadBundle(filepath.Join(o.Dir, ownFile))
 	if errors.Is(err, fs.ErrNotExist) {
-		if bundle, err = generate(); err == nil {
-			err = atomicfile.WritePrivate(path, bundle)
+		if o.Outside == nil {
+			return a, a.replaceOwn(ctx, nil)
+		}
+	} else if err != nil {
+		return nil, err
+	}
+	if err = a.certifyRelay(ctx, own); err != nil && o.Outside != nil {
+		if saved, _ := loadBundle(filepath.Join(o.Dir, serverFile)); saved != nil && time.Now().Before(saved.certificates[0].NotAfter) {
+			o.Log.Warn("the issuer does not answer, so the relay starts with its last certificate", "error", err)
+			return a, a.adopt(own, saved, time.Now())
 		}
 	}
-	if err != nil {
-		return nil, err
-	}
-	pair, err := tls.X509KeyPair(bundle, bundle)
-	if err != nil {
-		return nil, fault.New(fault.Failed, "%s is damaged: %w", path, err).
-			Fix("Restore it from a backup. If you delete it instead, every agent must enrol again.")
-	}
-	a := &Authority{certificate: pair.Leaf, key: pair.PrivateKey, roots: x509.NewCertPool()}
-	a.roots.AddCert(pair.Leaf)
-	return a, nil
+	return a, err
 }
 
-func generate() ([]byte, error) {
-	key, keyPEM, err := trust.NewKey()
+// Rotate replaces the relay's own authority. Agents move to the new one at their next heartbeat.
+func (a *Authority) Rotate(ctx context.Context) error {
+	if a.options.Outside != nil {
+		return fault.New(fault.Invalid, "the certificates come from Vault").Fix("Rotate its intermediate authority there; agents trust its root.")
+	}
+	a.changing.Lock()
+	defer a.changing.Unlock()
+	return a.replaceOwn(ctx, a.current.Load().own)
+}
+
+func (a *Authority) replaceOwn(ctx context.Context, previous *bundle) error {
+	own, err := newOwn(previous)
+	if err != nil {
+		return err
+	}
+	if err := own.save(filepath.Join(a.options.Dir, ownFile)); err != nil {
+		return err
+	}
+	return a.certifyRelay(ctx, own)
+}
+
+func (a *Authority) signer(own *bundle) Signer {
+	if a.options.Outside != nil {
+		return a.options.Outside
+	}
+	return own.sign
+}
+
+func (a *Authority) certifyRelay(ctx context.Context, own *bundle) error {
+	key, err := trust.NewKey()
+	if err != nil {
+		return err
+	}
+	request, err := trust.SigningRequest(key)
+	if err != nil {
+		return err
+	}
+	server := &bundle{key: key}
+	if server.certificates, err = certify(ctx, a.signer(own), request, a.options.Host, trust.RelayURI, serverLifetime); err != nil {
+		return err
+	}
+	if a.options.Outside != nil {
+		if err := server.save(filepath.Join(a.options.Dir, serverFile)); err != nil {
+			return err
+		}
+	}
+	return a.adopt(own, server, time.Now().Add(time.Until(server.certificates[0].NotAfter)/3))
+}
+
+// certify checks that the signer named whom it was asked to.
+func certify(ctx context.Context, sign Signer, request []byte, commonName, uri string, lifetime time.Duration) ([]*x509.Certificate, error) {
+	raw, err := sign(ctx, request, commonName, []string{uri}, lifetime)
 	if err != nil {
 		return nil, err
 	}
-	template := &x509.Certificate{
-		Subject:   pkix.Name{CommonName: "Outflow relay authority " + rand.Text()[:8]},
-		NotBefore: time.Now().Add(-backdate), NotAfter: time.Now().Add(authorityLifetime),
-		IsCA: true, BasicConstraintsValid: true, MaxPathLenZero: true, KeyUsage: x509.KeyUsageCertSign,
+	chain, err := trust.ParseChain(raw)
+	if err == nil && (len(chain) < 2 || trust.URIOf(chain[0]) != uri) {
+		return nil, fault.New(fault.Failed, "the issuer did not put %s in the certificate, or sent no chain", uri)
 	}
-	der, err := x509.CreateCertificate(rand.Reader, template, template, key.Public(), key)
-	return append(trust.CertificatePEM(der), keyPEM...), err
+	return chain, err
+}
+
+// adopt makes the server's certificate current, with a path to it from every authority that an agent may still know.
+func (a *Authority) adopt(own, server *bundle, renewAt time.Time) error {
+	root := server.certificates[len(server.certificates)-1]
+	next := &edition{own: own, sign: a.signer(own), renewAt: renewAt, root: trust.FingerprintOf(root), roots: x509.NewCertPool()}
+	next.roots.AddCert(root)
+	chain := slices.Clone(server.certificates)
+	if own != nil {
+		if !own.certificates[0].Equal(root) {
+			bridge, err := own.vouchFor(root)
+			if err != nil {
+				return err
+			}
+			chain = append(chain, bridge, own.certificates[0])
+		}
+		chain = append(chain, own.certificates[1:]...)
+		for _, certificate := range own.certificates {
+			next.roots.AddCert(certificate)
+		}
+	}
+	next.server = &tls.Certificate{Certificate: trust.RawChain(chain), PrivateKey: server.key, Leaf: chain[0]}
+	a.current.Store(next)
+	return nil
+}
+
+// KeepCertified renews the relay's own certificate until ctx ends.
+func (a *Authority) KeepCertified(ctx context.Context) {
+	pause := backoff.Backoff{First: time.Second, Max: time.Minute}
+	for backoff.Sleep(ctx, time.Until(a.current.Load().renewAt)) == nil && ctx.Err() == nil {
+		a.changing.Lock()
+		err := a.certifyRelay(ctx, a.current.Load().own)
+		a.changing.Unlock()
+		if err == nil {
+			pause.Reset()
+		} else if pause.Wait(ctx) == nil {
+			a.options.Log.Warn("the relay's certificate could not be renewed", "error", err)
+		}
+	}
 }
 
 // Fingerprint identifies the authority to agents and clients.
-func (a *Authority) Fingerprint() trust.Fingerprint { return trust.FingerprintOf(a.certificate) }
+func (a *Authority) Fingerprint() trust.Fingerprint { return a.current.Load().root }
 
-func (a *Authority) issue(template *x509.Certificate, key crypto.PublicKey, lifetime time.Duration) (*x509.Certificate, error) {
-	template.NotBefore, template.NotAfter = time.Now().Add(-backdate), time.Now().Add(lifetime)
-	template.KeyUsage = x509.KeyUsageDigitalSignature
-	der, err := x509.CreateCertificate(rand.Reader, template, a.certificate, key, a.key)
-	if err != nil {
-		return nil, fmt.Errorf("issuing a certificate: %w", err)
+// ServerTLS returns the relay's TLS configuration.
+// It does not check clients: Identify does, for each call, so that a refusal can say why.
+func (a *Authority) ServerTLS() *tls.Config {
+	return &tls.Config{
+		MinVersion:     tls.VersionTLS13,
+		GetCertificate: func(*tls.ClientHelloInfo) (*tls.Certificate, error) { return a.current.Load().server, nil },
 	}
-	return x509.ParseCertificate(der)
 }
 
-// Issue certifies an agent's key.
-func (a *Authority) Issue(subject Subject, key crypto.PublicKey, lifetime time.Duration) (*x509.Certificate, error) {
-	return a.issue(&x509.Certificate{
-		Subject:     pkix.Name{CommonName: subject.Node, OrganizationalUnit: []string{subject.Agent}},
-		ExtKeyUsage: []x509.ExtKeyUsage{x509.ExtKeyUsageClientAuth},
-	}, key, lifetime)
+// ParseRequest checks an agent's signing request, and returns the fingerprint of its key.
+// The request may name nothing, since an outside issuer might copy a name from it.
+func ParseRequest(der []byte) (trust.Fingerprint, error) {
+	request, err := x509.ParseCertificateRequest(der)
+	if err != nil || request.CheckSignature() != nil || len(request.Extensions) > 0 || len(request.Subject.Names) > 0 {
+		return "", fault.New(fault.Invalid, "the signing request is not valid, or holds more than a key")
+	}
+	return trust.FingerprintOfKey(request.RawSubjectPublicKeyInfo), nil
 }
 
-// Identify checks a certificate that a client has proved to be its own.
-func (a *Authority) Identify(certificate *x509.Certificate) (Subject, error) {
-	_, err := certificate.Verify(x509.VerifyOptions{Roots: a.roots, KeyUsages: []x509.ExtKeyUsage{x509.ExtKeyUsageClientAuth}})
-	if err != nil || len(certificate.Subject.OrganizationalUnit) != 1 {
-		problem := "was not issued to an agent by this relay"
-		if certificate.CheckSignatureFrom(a.certificate) == nil && time.Now().After(certificate.NotAfter) {
-			problem = "expired on " + certificate.NotAfter.Format(time.DateTime)
-		}
-		return Subject{}, fault.New(fault.Denied, "the agent's certificate %s", problem).
+// Issue certifies the key of a request that ParseRequest accepts. It returns the chain, up to the root to trust.
+func (a *Authority) Issue(ctx context.Context, subject trust.Subject, request []byte, lifetime time.Duration) ([]*x509.Certificate, error) {
+	return certify(ctx, a.current.Load().sign, request, subject.Node, subject.URI(), lifetime)
+}
+
+// Identify checks a chain that a client has proved to be its own. It leaves the certificate's expiry to the caller.
+func (a *Authority) Identify(chain []*x509.Certificate) (trust.Subject, error) {
+	options := x509.VerifyOptions{
+		Roots: a.current.Load().roots, Intermediates: trust.Pool(chain[1:]), KeyUsages: []x509.ExtKeyUsage{x509.ExtKeyUsageClientAuth},
+		CurrentTime: slices.MinFunc([]time.Time{time.Now(), chain[0].NotAfter}, time.Time.Compare),
+	}
+	subject, isAgent := trust.SubjectOf(chain[0])
+	if _, err := chain[0].Verify(options); err != nil || !isAgent {
+		return subject, fault.New(fault.Denied, "the agent's certificate was not issued to an agent by this relay").
 			Fix("Enrol it again, with a token from `outflow agent token NAME`.")
 	}
-	return Subject{Agent: certificate.Subject.OrganizationalUnit[0], Node: certificate.Subject.CommonName}, nil
+	return subject, nil
 }
 
-// ServerTLS returns the relay's TLS configuration, whose certificate renews itself.
-// It does not check clients: Identify does, for each call, so that a refusal can say why.
-func (a *Authority) ServerTLS(host string) *tls.Config {
-	var mu sync.Mutex
-	var current *tls.Certificate
-	return &tls.Config{
-		MinVersion: tls.VersionTLS13,
-		GetCertificate: func(*tls.ClientHelloInfo) (_ *tls.Certificate, err error) {
-			mu.Lock()
-			defer mu.Unlock()
-			if current == nil || time.Until(current.Leaf.NotAfter) < serverLifetime/2 {
-				current, err = a.serverCertificate(host)
-			}
-			return current, err
-		},
-	}
-}
-
-func (a *Authority) serverCertificate(host string) (*tls.Certificate, error) {
-	key, _, err := trust.NewKey()
-	if err != nil {
-		return nil, err
-	}
-	template := &x509.Certificate{Subject: pkix.Name{CommonName: "Outflow relay"}, ExtKeyUsage: []x509.ExtKeyUsage{x509.ExtKeyUsageServerAuth}}
-	if address := net.ParseIP(host); address != nil {
-		template.IPAddresses = []net.IP{address}
-	} else {
-		template.DNSNames = []string{host}
-	}
-	leaf, err := a.issue(template, key.Public(), serverLifetime)
-	if err != nil {
-		return nil, err
-	}
-	return &tls.Certificate{Certificate: [][]byte{leaf.Raw, a.certificate.Raw}, PrivateKey: key, Leaf: leaf}, nil
+// Outdated reports whether a certificate is from an issuer that has since been replaced.
+func (a *Authority) Outdated(certificate *x509.Certificate) bool {
+	return !bytes.Equal(certificate.AuthorityKeyId, a.current.Load().server.Leaf.AuthorityKeyId)
 }

@@ -2,8 +2,6 @@
 package identity
 
 import (
-	"context"
-	"crypto/rand"
 	"crypto/tls"
 	"crypto/x509"
 	"encoding/json"
@@ -41,7 +39,9 @@ type stored struct {
 	Authority   trust.Fingerprint `json:"authority"`
 	Key         string            `json:"key"`
 	Certificate string            `json:"certificate"`
-	Received    time.Time         `json:"received"`
+	// These are by this machine's clock, which may differ from the one that dated the certificate.
+	Received time.Time `json:"received"`
+	Expires  time.Time `json:"expires"`
 }
 
 // Load reads the identity in an agent's data folder.
@@ -65,51 +65,67 @@ func Load(dir string) (*Identity, error) {
 	return id, nil
 }
 
-// Enrol has the relay certify a new key, through sign, and saves the identity in place of any earlier one.
-func Enrol(ctx context.Context, dir string, token trust.JoinToken, sign func(ctx context.Context, request []byte) ([]byte, error)) (*Identity, error) {
+// Grant is what the relay sends for a signing request.
+type Grant struct {
+	Chain     [][]byte
+	Authority trust.Fingerprint
+	Lifetime  time.Duration
+}
+
+// Signer takes a signing request to the relay.
+type Signer func(request []byte) (Grant, error)
+
+// Enrol has the relay at the address certify a new key, and saves the identity in place of any earlier one.
+func Enrol(dir, address string, sign Signer) (*Identity, error) {
 	pendingKey := filepath.Join(dir, pendingKeyName)
-	keyPEM, err := os.ReadFile(pendingKey)
-	if errors.Is(err, fs.ErrNotExist) {
-		if _, keyPEM, err = trust.NewKey(); err == nil {
-			err = atomicfile.WritePrivate(pendingKey, keyPEM)
-		}
-	}
+	keyPEM, err := loadOrMakeKey(pendingKey)
 	if err != nil {
 		return nil, err
 	}
-	request, err := signingRequest(keyPEM)
-	if err != nil {
-		return nil, fault.New(fault.Failed, "%s: %w", pendingKey, err).Fix("Delete it and enrol again.")
+	unsigned := Identity{dir: dir, stored: stored{Version: formatVersion, Relay: address, Key: string(keyPEM)}}
+	block, _ := pem.Decode(keyPEM)
+	if block != nil {
+		unsigned.pair.PrivateKey, err = x509.ParsePKCS8PrivateKey(block.Bytes)
 	}
-	der, err := sign(ctx, request)
-	if err != nil {
-		return nil, err
+	if block == nil || err != nil {
+		return nil, fault.New(fault.Failed, "%s is damaged", pendingKey).Fix("Delete it and enrol again.")
 	}
-	unsigned := Identity{dir: dir, stored: stored{Version: formatVersion, Relay: token.Address, Authority: token.Authority, Key: string(keyPEM)}}
-	id, err := unsigned.Renewed(der)
+	id, err := unsigned.Renew(sign)
 	if err != nil {
 		return nil, err
 	}
 	return id, os.Remove(pendingKey)
 }
 
-func signingRequest(keyPEM []byte) ([]byte, error) {
-	block, _ := pem.Decode(keyPEM)
-	if block == nil {
-		return nil, errors.New("it holds no key")
+func loadOrMakeKey(path string) ([]byte, error) {
+	if keyPEM, err := os.ReadFile(path); !errors.Is(err, fs.ErrNotExist) {
+		return keyPEM, err
 	}
-	key, err := x509.ParsePKCS8PrivateKey(block.Bytes)
+	key, err := trust.NewKey()
 	if err != nil {
 		return nil, err
 	}
-	return x509.CreateCertificateRequest(rand.Reader, &x509.CertificateRequest{}, key)
+	keyPEM, err := trust.KeyPEM(key)
+	if err != nil {
+		return nil, err
+	}
+	return keyPEM, atomicfile.WritePrivate(path, keyPEM)
 }
 
-// Renewed saves and returns the identity with a new certificate for the same key.
-func (id *Identity) Renewed(der []byte) (*Identity, error) {
+// Renew has the key certified again, and saves and returns the new identity. The old certificate
+// stays good until it expires, so a lost reply costs nothing.
+func (id *Identity) Renew(sign Signer) (*Identity, error) {
+	request, err := trust.SigningRequest(id.pair.PrivateKey)
+	if err != nil {
+		return nil, err
+	}
+	grant, err := sign(request)
+	if err != nil {
+		return nil, err
+	}
 	next := *id
-	next.Certificate, next.Received = string(trust.CertificatePEM(der)), time.Now().UTC()
-	var err error
+	next.Certificate, next.Authority, next.Received = string(trust.ChainPEM(grant.Chain)), grant.Authority, time.Now().UTC()
+	next.Expires = next.Received.Add(grant.Lifetime)
 	if next.pair, err = tls.X509KeyPair([]byte(next.Certificate), []byte(next.Key)); err != nil {
 		return nil, fault.New(fault.Failed, "the relay sent an unusable certificate: %w", err)
 	}
@@ -122,15 +138,13 @@ func (id *Identity) Renewed(der []byte) (*Identity, error) {
 
 // Agent is the name that the agent is enrolled under.
 func (id *Identity) Agent() string {
-	if units := id.pair.Leaf.Subject.OrganizationalUnit; len(units) > 0 {
-		return units[0]
-	}
-	return ""
+	subject, _ := trust.SubjectOf(id.pair.Leaf)
+	return subject.Agent
 }
 
 // RenewAt is when a third of the certificate's life has passed, which leaves the rest for outages.
 func (id *Identity) RenewAt() time.Time {
-	return id.Received.Add(max(id.pair.Leaf.NotAfter.Sub(id.Received)/3, time.Second))
+	return id.Received.Add(max(id.Expires.Sub(id.Received)/3, time.Second))
 }
 
 // TLS returns the configuration with which the agent dials its relay.

@@ -5,14 +5,12 @@ import (
 	"crypto/sha256"
 	"crypto/tls"
 	"crypto/x509"
-	"encoding/base64"
 	"encoding/hex"
 	"errors"
 	"fmt"
-	"hash/crc32"
+	"net/url"
 	"strings"
-
-	"outflow/internal/fault"
+	"time"
 )
 
 // Fingerprint is the SHA-256 of a public key, in hexadecimal.
@@ -29,68 +27,65 @@ func FingerprintOfKey(der []byte) Fingerprint {
 	return Fingerprint(hex.EncodeToString(sum[:]))
 }
 
-// Pinned returns a TLS configuration that accepts only a server certified by the given authority.
-// That authority certifies no server but its relay, so the relay may be reached under any name.
+// RelayURI is the name in a relay's certificate. An outside authority certifies other servers too.
+const RelayURI = "outflow://relay"
+
+const agentURI = "outflow://agent/"
+
+// Subject is whom an agent's certificate names: a group, which requests call the agent, and one machine in it.
+type Subject struct{ Agent, Node string }
+
+// URI returns the subject as a certificate holds it.
+func (s Subject) URI() string { return agentURI + url.PathEscape(s.Agent) + "/" + s.Node }
+
+// URIOf returns a certificate's only URI, or "".
+func URIOf(certificate *x509.Certificate) string {
+	if len(certificate.URIs) != 1 {
+		return ""
+	}
+	return certificate.URIs[0].String()
+}
+
+// SubjectOf returns whom a certificate names, if that is an agent.
+func SubjectOf(certificate *x509.Certificate) (s Subject, isAgent bool) {
+	escaped, node, _ := strings.Cut(strings.TrimPrefix(URIOf(certificate), agentURI), "/")
+	agent, _ := url.PathUnescape(escaped)
+	s = Subject{agent, node}
+	return s, s.URI() == URIOf(certificate)
+}
+
+// MaxSkew is how far a clock may be behind the issuer's.
+const MaxSkew = 24 * time.Hour
+
+// Pinned returns a TLS configuration that accepts only a relay certified by the given authority, or by
+// one that it has vouched for. The relay may be reached under any name.
 func Pinned(authority Fingerprint) *tls.Config {
 	return &tls.Config{
 		MinVersion:         tls.VersionTLS13,
 		InsecureSkipVerify: true, //nolint:gosec // VerifyConnection checks the chain, against the pin and not the system's roots
 		VerifyConnection: func(state tls.ConnectionState) error {
-			roots := x509.NewCertPool()
-			for _, certificate := range state.PeerCertificates {
-				if FingerprintOf(certificate) == authority {
-					roots.AddCert(certificate)
-				}
-			}
-			server := state.PeerCertificates[0]
-			if _, err := server.Verify(x509.VerifyOptions{Roots: roots}); err != nil {
-				if _, foreign := errors.AsType[x509.UnknownAuthorityError](err); foreign {
-					return fmt.Errorf("the server's certificate was issued by %q, not by this relay's authority; "+
-						"check the address, or enrol again if the relay was set up anew", server.Issuer)
-				}
-				return err
-			}
-			return nil
+			return verifyRelay(state.PeerCertificates, authority, time.Now())
 		},
 	}
 }
 
-const (
-	tokenPrefix = "ofj1_"
-	// SecretSize is the length of a join token's secret.
-	SecretSize = 16
-)
-
-// JoinToken is all that a new agent needs: where the relay is, how to recognise it, and a one-time secret.
-type JoinToken struct {
-	Address   string
-	Authority Fingerprint
-	Secret    []byte
-}
-
-// Encode returns the token as one word that is safe to paste into any shell.
-func (t JoinToken) Encode() string {
-	authority, _ := hex.DecodeString(string(t.Authority))
-	return encode(string(t.Secret) + string(authority) + t.Address)
-}
-
-// encode adds a check, so that a token that was cut short is not taken for one with another address.
-func encode(body string) string {
-	return fmt.Sprintf("%s%s%08x", tokenPrefix, base64.RawURLEncoding.EncodeToString([]byte(body)), crc32.ChecksumIEEE([]byte(body)))
-}
-
-// ParseJoinToken is the reverse of Encode. It ignores white space, which mail and terminals add.
-func ParseJoinToken(text string) (JoinToken, error) {
-	text = strings.Join(strings.Fields(text), "")
-	encoded := strings.TrimPrefix(text, tokenPrefix)
-	body, _ := base64.RawURLEncoding.DecodeString(encoded[:max(0, len(encoded)-8)])
-	if len(body) <= SecretSize+sha256.Size || encode(string(body)) != text {
-		return JoinToken{}, fault.New(fault.Invalid, "that is not a whole join token").
-			Fix("Paste all that `outflow agent token NAME` prints; it starts with %s.", tokenPrefix)
+func verifyRelay(chain []*x509.Certificate, authority Fingerprint, now time.Time) error {
+	options := x509.VerifyOptions{Roots: x509.NewCertPool(), Intermediates: Pool(chain[1:]), CurrentTime: now}
+	for _, certificate := range chain {
+		if FingerprintOf(certificate) == authority {
+			options.Roots.AddCert(certificate)
+		}
+		if from := certificate.NotBefore; from.After(options.CurrentTime) && from.Sub(now) < MaxSkew {
+			options.CurrentTime = from
+		}
 	}
-	return JoinToken{
-		Secret:    body[:SecretSize],
-		Authority: Fingerprint(hex.EncodeToString(body[SecretSize:][:sha256.Size])),
-		Address:   string(body[SecretSize+sha256.Size:]),
-	}, nil
+	_, err := chain[0].Verify(options)
+	if invalid, ok := errors.AsType[x509.CertificateInvalidError](err); ok && invalid.Reason == x509.Expired {
+		return fmt.Errorf("%w; check this machine's clock", err)
+	}
+	if err != nil || URIOf(chain[0]) != RelayURI {
+		return fmt.Errorf("the server's certificate was issued by %s, not by this relay's authority; "+
+			"a proxy may be inspecting TLS, or the relay was set up anew and the agent must enrol again", chain[0].Issuer)
+	}
+	return nil
 }

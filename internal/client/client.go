@@ -105,6 +105,21 @@ func (c *Client) Revoke(ctx context.Context, agent string) (api.Revocation, erro
 	return call[api.Revocation](ctx, c, http.MethodPost, []string{"agents", agent, "revoke"}, nil, nil)
 }
 
+// Check has an agent examine itself.
+func (c *Client) Check(ctx context.Context, agent string) ([]api.Check, error) {
+	return call[[]api.Check](ctx, c, http.MethodPost, []string{"agents", agent, "check"}, nil, nil)
+}
+
+// Rotate has an agent renew its certificate and credentials.
+func (c *Client) Rotate(ctx context.Context, agent string) ([]api.Credential, error) {
+	return call[[]api.Credential](ctx, c, http.MethodPost, []string{"agents", agent, "rotate"}, nil, nil)
+}
+
+// RotateAuthority replaces the relay's certificate authority.
+func (c *Client) RotateAuthority(ctx context.Context) (api.Authority, error) {
+	return call[api.Authority](ctx, c, http.MethodPost, []string{"authority", "rotate"}, nil, nil)
+}
+
 // Tables lists a connection's tables, or those that match a pattern.
 func (c *Client) Tables(ctx context.Context, from spec.From, pattern string) ([]api.SourceTable, error) {
 	return call[[]api.SourceTable](ctx, c, http.MethodGet, []string{"agents", from.Agent, "connections", from.Connection, "tables"}, url.Values{"pattern": {pattern}}, nil)

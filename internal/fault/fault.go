@@ -4,6 +4,7 @@ package fault
 import (
 	"errors"
 	"fmt"
+	"strings"
 )
 
 // Kind says what a caller can do about an error.
@@ -48,6 +49,12 @@ func (e *Error) Error() string {
 }
 
 func (e *Error) Unwrap() error { return e.cause }
+
+// Parts returns an error's cause and its remedy, which may be empty.
+func Parts(err error) (cause, remedy string) {
+	cause, remedy, _ = strings.Cut(err.Error(), "\n")
+	return cause, remedy
+}
 
 // KindOf returns the outermost kind in err's chain: Failed if there is none, and "" for nil.
 func KindOf(err error) Kind {

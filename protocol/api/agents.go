@@ -9,6 +9,7 @@ type Agent struct {
 	Status             string    `json:"status" enum:"online,offline,revoked"`
 	Host               string    `json:"host"`
 	Version            string    `json:"version"`
+	Transport          string    `json:"transport" doc:"tcp, websocket or quic."`
 	Connections        []string  `json:"connections"`
 	LastSeen           time.Time `json:"last_seen,omitzero" required:"false"`
 	CertificateExpires time.Time `json:"certificate_expires"`
@@ -24,6 +25,29 @@ type JoinToken struct {
 type Revocation struct {
 	Agent  string `json:"agent"`
 	Status string `json:"status" enum:"revoked"`
+}
+
+// Authority identifies the relay's certificate authority.
+type Authority struct {
+	Fingerprint string `json:"fingerprint"`
+}
+
+// Verdict is how a check came out.
+type Verdict string
+
+// The verdicts. A warning stops nothing.
+const (
+	Pass Verdict = "ok"
+	Warn Verdict = "warning"
+	Fail Verdict = "failed"
+)
+
+// Check is one finding about an agent.
+type Check struct {
+	Name    string  `json:"name"`
+	Verdict Verdict `json:"verdict" enum:"ok,warning,failed"`
+	Detail  string  `json:"detail"`
+	Fix     string  `json:"fix,omitempty"`
 }
 
 // Credential is how old one of an agent's credentials is. It never holds the value.

@@ -1,17 +1,30 @@
-// Package transport carries the gRPC conversation, and holds the settings on which both ends must agree.
+// Package transport carries the same mTLS gRPC over TCP, over QUIC, or inside a WebSocket, all on one port number.
+// Each transport yields a connection that is already secured, which gRPC then takes as it is.
 package transport
 
 import (
+	"context"
 	"crypto/tls"
+	"errors"
+	"net"
 	"time"
 
-	"google.golang.org/grpc"
-	"google.golang.org/grpc/backoff"
 	"google.golang.org/grpc/credentials"
-	"google.golang.org/grpc/keepalive"
-
-	"outflow/protocol/wire"
 )
+
+// Kind is a transport.
+type Kind string
+
+// The kinds.
+const (
+	Auto      Kind = "auto"
+	TCP       Kind = "tcp"
+	QUIC      Kind = "quic"
+	WebSocket Kind = "websocket"
+)
+
+// Kinds returns the transports, best first. See docs/performance.md for why.
+func Kinds() []Kind { return []Kind{TCP, WebSocket, QUIC} }
 
 const (
 	// StreamWindow is how much of one upload may be on its way or waiting at the relay.
@@ -19,37 +32,54 @@ const (
 	connectionWindow = 16 << 20
 	bufferSize       = 64 << 10
 
-	// A link that has been silent for pingAfter is pinged, and given up after pingTimeout more.
-	pingAfter   = 10 * time.Second
-	pingTimeout = 15 * time.Second
+	// pingAfter is how long a link may be silent before the agent pings it; gRPC allows no less.
+	pingAfter        = 10 * time.Second
+	handshakeTimeout = 10 * time.Second
+
+	protocolHTTP2 = "h2"
+	protocolHTTP1 = "http/1.1"
+	protocolQUIC  = "outflow"
 )
 
-// Dial returns a connection to the relay that redials by itself, with jittered back-off.
-func Dial(address string, config *tls.Config, options ...grpc.DialOption) (*grpc.ClientConn, error) {
-	return grpc.NewClient("passthrough:///"+address, append(options,
-		grpc.WithTransportCredentials(credentials.NewTLS(config)),
-		grpc.WithKeepaliveParams(keepalive.ClientParameters{Time: pingAfter, Timeout: pingTimeout, PermitWithoutStream: true}),
-		grpc.WithConnectParams(grpc.ConnectParams{
-			Backoff:           backoff.Config{BaseDelay: 50 * time.Millisecond, Multiplier: 1.6, Jitter: 0.4, MaxDelay: 5 * time.Second},
-			MinConnectTimeout: 10 * time.Second,
-		}),
-		grpc.WithWriteBufferSize(bufferSize),
-		grpc.WithDisableRetry(),
-		grpc.WithDefaultCallOptions(grpc.MaxCallRecvMsgSize(wire.MaxMessage)),
-	)...)
+// secured is a connection whose mutual TLS handshake is done.
+type secured interface {
+	net.Conn
+	ConnectionState() tls.ConnectionState
 }
 
-// NewServer returns the relay's end.
-func NewServer(config *tls.Config, options ...grpc.ServerOption) *grpc.Server {
-	return grpc.NewServer(append(options,
-		grpc.Creds(credentials.NewTLS(config)),
-		grpc.KeepaliveParams(keepalive.ServerParameters{Time: 2 * pingAfter, Timeout: pingTimeout}),
-		grpc.KeepaliveEnforcementPolicy(keepalive.EnforcementPolicy{MinTime: pingAfter / 2, PermitWithoutStream: true}),
-		grpc.StaticStreamWindowSize(StreamWindow),
-		grpc.StaticConnWindowSize(connectionWindow),
-		grpc.MaxRecvMsgSize(wire.MaxMessage),
-		grpc.MaxConcurrentStreams(256),
-		grpc.ConnectionTimeout(20*time.Second),
-		grpc.WaitForHandlers(true),
-	)...)
+func withProtocol(config *tls.Config, protocol string) *tls.Config {
+	config = config.Clone()
+	config.NextProtos = []string{protocol}
+	return config
 }
+
+// shake completes a handshake, or closes the connection.
+func shake(ctx context.Context, conn *tls.Conn) (secured, error) {
+	if err := conn.HandshakeContext(ctx); err != nil {
+		_ = conn.NetConn().Close()
+		return nil, err
+	}
+	return conn, nil
+}
+
+// presecured tells gRPC who is at the other end of a secured connection.
+type presecured struct{}
+
+func (p presecured) ClientHandshake(_ context.Context, _ string, conn net.Conn) (net.Conn, credentials.AuthInfo, error) {
+	return p.ServerHandshake(conn)
+}
+
+func (presecured) ServerHandshake(conn net.Conn) (net.Conn, credentials.AuthInfo, error) {
+	safe, ok := conn.(secured)
+	if !ok {
+		return nil, nil, errors.New("the connection is not secured")
+	}
+	level := credentials.CommonAuthInfo{SecurityLevel: credentials.PrivacyAndIntegrity}
+	return conn, credentials.TLSInfo{State: safe.ConnectionState(), CommonAuthInfo: level}, nil
+}
+
+func (presecured) Info() credentials.ProtocolInfo {
+	return credentials.ProtocolInfo{SecurityProtocol: "tls"}
+}
+func (p presecured) Clone() credentials.TransportCredentials { return p }
+func (presecured) OverrideServerName(string) error           { return nil }

@@ -4,7 +4,6 @@ package gateway
 
 import (
 	"context"
-	"crypto/tls"
 	"crypto/x509"
 	"log/slog"
 	"strconv"
@@ -28,10 +27,11 @@ import (
 // Gateway serves agents.
 type Gateway struct {
 	wire.UnimplementedRelayServer
-	Runs                *run.Runs
-	Authority           *authority.Authority
-	CertificateLifetime time.Duration
-	Log                 *slog.Logger
+	Runs      *run.Runs
+	Authority *authority.Authority
+	// A certificate can still be renewed for CertificateGrace after it has expired.
+	CertificateLifetime, CertificateGrace time.Duration
+	Log                                   *slog.Logger
 
 	mu    sync.Mutex
 	calls map[*caller]bool
@@ -49,11 +49,9 @@ type callerKey struct{}
 
 func callerOf(ctx context.Context) *caller { return ctx.Value(callerKey{}).(*caller) }
 
-// NewServer returns the gRPC server, certified for the given host.
-func (g *Gateway) NewServer(host string) *grpc.Server {
-	config := g.Authority.ServerTLS(host)
-	config.ClientAuth = tls.RequestClientCert
-	server := transport.NewServer(config, grpc.UnaryInterceptor(g.unary), grpc.StreamInterceptor(g.stream))
+// NewServer returns the gRPC server.
+func (g *Gateway) NewServer() *grpc.Server {
+	server := transport.NewServer(grpc.UnaryInterceptor(g.unary), grpc.StreamInterceptor(g.stream))
 	wire.RegisterRelayServer(server, g)
 	return server
 }
@@ -92,10 +90,11 @@ func (g *Gateway) serve(ctx context.Context, method string, handle func(context.
 	if err := checkVersion(ctx); err != nil {
 		return wire.ToStatus(err)
 	}
-	if method == wire.Relay_Enrol_FullMethodName {
+	chain := chainOf(ctx)
+	if method == wire.Relay_Enrol_FullMethodName || method == wire.Relay_Clock_FullMethodName && len(chain) == 0 {
 		return wire.ToStatus(handle(ctx))
 	}
-	who, err := g.identify(ctx)
+	who, err := g.identify(chain, method == wire.Relay_Renew_FullMethodName || method == wire.Relay_Heartbeat_FullMethodName)
 	if err != nil {
 		return wire.ToStatus(err)
 	}
@@ -123,15 +122,30 @@ func checkVersion(ctx context.Context) error {
 	return fault.New(fault.Denied, "the agent speaks protocol version %d, and the relay %d to %d", version, wire.OldestVersion, wire.Version).Fix("Upgrade the %s.", older)
 }
 
-func (g *Gateway) identify(ctx context.Context) (*caller, error) {
+func chainOf(ctx context.Context) []*x509.Certificate {
 	if remote, ok := peer.FromContext(ctx); ok {
-		if info, ok := remote.AuthInfo.(credentials.TLSInfo); ok && len(info.State.PeerCertificates) > 0 {
-			certificate := info.State.PeerCertificates[0]
-			subject, err := g.Authority.Identify(certificate)
-			return &caller{Node: state.Node{Agent: subject.Agent, ID: subject.Node}, certificate: certificate}, err
+		if info, ok := remote.AuthInfo.(credentials.TLSInfo); ok {
+			return info.State.PeerCertificates
 		}
 	}
-	return nil, fault.New(fault.Denied, "the call came without a client certificate").Fix("Enrol the agent first.")
+	return nil
+}
+
+// identify lets a lately expired certificate make only the calls that lead to its renewal.
+func (g *Gateway) identify(chain []*x509.Certificate, renewing bool) (*caller, error) {
+	if len(chain) == 0 {
+		return nil, fault.New(fault.Denied, "the call came without a client certificate").Fix("Enrol the agent first.")
+	}
+	subject, err := g.Authority.Identify(chain)
+	switch expired := time.Since(chain[0].NotAfter); {
+	case err != nil:
+	case expired > g.CertificateGrace:
+		err = fault.New(fault.Denied, "the agent's certificate expired at %s, more than %s ago", chain[0].NotAfter.Format(time.RFC3339), g.CertificateGrace).
+			Fix("Enrol it again, with a token from `outflow agent token %s`, or raise certificate_grace in relay.yaml.", subject.Agent)
+	case expired > 0 && !renewing:
+		err = fault.New(fault.Transient, "the agent's certificate has expired").Fix("A running agent renews it by itself.")
+	}
+	return &caller{Node: state.Node{Agent: subject.Agent, ID: subject.Node}, certificate: chain[0]}, err
 }
 
 func (g *Gateway) track(who *caller) (untrack func()) {
@@ -170,35 +184,4 @@ func (g *Gateway) supersede(puller *caller, slot state.Slot) {
 		}
 	}
 	puller.pulling = slot
-}
-
-// Enrol implements wire.RelayServer.
-func (g *Gateway) Enrol(ctx context.Context, request *wire.EnrolRequest) (*wire.Certificate, error) {
-	signing, err := x509.ParseCertificateRequest(request.GetSigningRequest())
-	if err == nil {
-		err = signing.CheckSignature()
-	}
-	if err != nil {
-		return nil, fault.New(fault.Invalid, "the signing request is not valid: %w", err)
-	}
-	node, err := g.Runs.Store.Enrol(ctx, request.GetSecret(), string(trust.FingerprintOfKey(signing.RawSubjectPublicKeyInfo)))
-	if err != nil {
-		return nil, err
-	}
-	g.Log.Info("agent enrolled", "agent", node.Agent, "node", node.ID)
-	return g.certify(ctx, node, signing.PublicKey)
-}
-
-// Renew implements wire.RelayServer.
-func (g *Gateway) Renew(ctx context.Context, _ *wire.RenewRequest) (*wire.Certificate, error) {
-	who := callerOf(ctx)
-	return g.certify(ctx, who.Node, who.certificate.PublicKey)
-}
-
-func (g *Gateway) certify(ctx context.Context, node state.Node, key any) (*wire.Certificate, error) {
-	certificate, err := g.Authority.Issue(authority.Subject{Agent: node.Agent, Node: node.ID}, key, g.CertificateLifetime)
-	if err != nil {
-		return nil, err
-	}
-	return &wire.Certificate{Chain: [][]byte{certificate.Raw}}, g.Runs.Store.Certified(ctx, node, certificate.NotAfter)
 }

@@ -2,6 +2,7 @@ package gateway
 
 import (
 	"context"
+	"time"
 
 	"outflow/protocol/api"
 	"outflow/protocol/wire"
@@ -20,9 +21,13 @@ func (g *Gateway) Heartbeat(ctx context.Context, request *wire.HeartbeatRequest)
 		}
 		activities = append(activities, activity)
 	}
-	about := state.About{Version: wire.Clip(request.GetVersion()), Host: wire.Clip(request.GetHost()), Connections: clipAll(request.GetConnections())}
+	about := state.About{
+		Version: wire.Clip(request.GetVersion()), Host: wire.Clip(request.GetHost()),
+		Connections: clipAll(request.GetConnections()), Transport: wire.Clip(request.GetTransport()),
+	}
 	ended, err := g.Runs.Store.Heartbeat(ctx, callerOf(ctx).Node, about, activities)
-	reply := new(wire.HeartbeatResponse)
+	certificate := callerOf(ctx).certificate
+	reply := &wire.HeartbeatResponse{Renew: g.Authority.Outdated(certificate) || time.Now().After(certificate.NotAfter)}
 	for _, lease := range ended {
 		reply.Cancel = append(reply.Cancel, &wire.Lease{Task: lease.Task, Number: lease.Number})
 	}

@@ -8,6 +8,7 @@ import (
 	"errors"
 	"time"
 
+	"outflow/certs/authority"
 	"outflow/certs/trust"
 	"outflow/internal/fault"
 	"outflow/protocol/api"
@@ -27,7 +28,7 @@ type Service struct {
 	Runs      *run.Runs
 	Store     *state.Store
 	Advertise string
-	Authority trust.Fingerprint
+	Authority *authority.Authority
 	// CutOff ends the calls that an agent has under way.
 	CutOff func(agent string)
 }
@@ -43,7 +44,7 @@ func (s *Service) JoinToken(ctx context.Context, agent string, lifetime time.Dur
 	if lifetime <= 0 || lifetime > maxTokenLifetime {
 		return api.JoinToken{}, fault.New(fault.Invalid, "a join token cannot last %s", lifetime).Fix("Choose at most %s.", maxTokenLifetime)
 	}
-	token := trust.JoinToken{Address: s.Advertise, Authority: s.Authority, Secret: make([]byte, trust.SecretSize)}
+	token := trust.JoinToken{Address: s.Advertise, Authority: s.Authority.Fingerprint(), Secret: make([]byte, trust.SecretSize)}
 	rand.Read(token.Secret)
 	expires := time.Now().Add(lifetime).UTC()
 	return api.JoinToken{Token: token.Encode(), ExpiresAt: expires}, s.Store.AddJoinToken(ctx, agent, token.Secret, expires)
@@ -61,6 +62,25 @@ func (s *Service) Revoke(ctx context.Context, agent string) error {
 		err = errors.Join(err, s.Runs.Stop(context.WithoutCancel(ctx), id, api.Failed, state.Revoked(agent)))
 	}
 	return err
+}
+
+// RotateAuthority replaces the relay's certificate authority, with no agent enrolled again.
+func (s *Service) RotateAuthority(ctx context.Context) (api.Authority, error) {
+	if err := s.Authority.Rotate(ctx); err != nil {
+		return api.Authority{}, err
+	}
+	s.Runs.Log.Info("authority rotated", "authority", s.Authority.Fingerprint())
+	return api.Authority{Fingerprint: string(s.Authority.Fingerprint())}, nil
+}
+
+// Check has an agent examine itself.
+func (s *Service) Check(ctx context.Context, agent string) ([]api.Check, error) {
+	return lookUp[[]api.Check](ctx, s, spec.From{Agent: agent}, spec.Task{Upkeep: spec.Check})
+}
+
+// Rotate has an agent renew its certificate and credentials.
+func (s *Service) Rotate(ctx context.Context, agent string) ([]api.Credential, error) {
+	return lookUp[[]api.Credential](ctx, s, spec.From{Agent: agent}, spec.Task{Upkeep: spec.Rotate})
 }
 
 // Submit stores a request and returns its run.

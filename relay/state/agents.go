@@ -20,6 +20,7 @@ type Node struct{ Agent, ID string }
 type About struct {
 	Version     string   `json:"version"`
 	Host        string   `json:"host"`
+	Transport   string   `json:"transport"`
 	Connections []string `json:"connections"`
 }
 
@@ -163,7 +164,7 @@ func (s *Store) Agents(ctx context.Context) ([]api.Agent, error) {
 					status = "online"
 				}
 				agents = append(agents, api.Agent{
-					Name: node.Agent, Node: node.ID, Status: status, Host: about.Host, Version: about.Version,
+					Name: node.Agent, Node: node.ID, Status: status, Host: about.Host, Version: about.Version, Transport: about.Transport,
 					Connections: append([]string{}, about.Connections...), LastSeen: moment(seen), CertificateExpires: moment(expires),
 				})
 			})

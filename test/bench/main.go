@@ -2,6 +2,7 @@
 package main
 
 import (
+	"encoding/json"
 	"flag"
 	"fmt"
 	"os"
@@ -35,13 +36,18 @@ func run() error {
 		return err
 	}
 	defer b.close()
-	for _, w := range b.works() {
+	for _, w := range append(b.works(), b.linkWorks()...) {
 		if chosen.MatchString(w.name) {
-			fmt.Fprintln(os.Stderr, "running", w.name)
+			if os.Getenv(namespaceVariable) == "" {
+				fmt.Fprintln(os.Stderr, "running", w.name)
+			}
 			if err := w.run(w.name); err != nil {
 				return fmt.Errorf("%s: %w", w.name, err)
 			}
 		}
+	}
+	if os.Getenv(namespaceVariable) != "" {
+		return json.NewEncoder(os.Stdout).Encode([2][]string{b.figures, b.verdicts})
 	}
 
 	out := tabwriter.NewWriter(os.Stdout, 0, 0, 2, ' ', 0)

@@ -82,7 +82,7 @@ type caller struct {
 }
 
 func (s *site) dial(config *tls.Config, version int) caller {
-	conn, err := transport.Dial(s.Listen, config)
+	conn, err := transport.Fixed(s.Listen, transport.Route{}, config).Connect()
 	s.must(err)
 	s.Cleanup(func() { _ = conn.Close() })
 	return caller{s, wire.NewRelayClient(conn), metadata.AppendToOutgoingContext(s.Context(), wire.VersionHeader, strconv.Itoa(version))}

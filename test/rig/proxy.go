@@ -1,6 +1,7 @@
 package rig
 
 import (
+	"errors"
 	"io"
 	"net"
 	"sync"
@@ -14,11 +15,12 @@ type Proxy struct {
 	Sent atomic.Int64
 	// CutAfter, if not 0, cuts each connection once it has carried that many bytes towards the target.
 	CutAfter atomic.Int64
-	// Down refuses new connections.
-	Down atomic.Bool
+	// StallAfter, if not 0, makes each connection go silent once it has carried that many bytes, with no reset.
+	StallAfter atomic.Int64
 
 	listener net.Listener
 	open     sync.Map
+	closed   chan struct{}
 }
 
 // NewProxy forwards connections to target.
@@ -27,7 +29,7 @@ func NewProxy(target string) (*Proxy, error) {
 	if err != nil {
 		return nil, err
 	}
-	p := &Proxy{Address: listener.Addr().String(), listener: listener}
+	p := &Proxy{Address: listener.Addr().String(), listener: listener, closed: make(chan struct{})}
 	go func() {
 		for {
 			near, err := listener.Accept()
@@ -42,9 +44,6 @@ func NewProxy(target string) (*Proxy, error) {
 
 func (p *Proxy) forward(near net.Conn, target string) {
 	defer near.Close()
-	if p.Down.Load() {
-		return
-	}
 	far, err := net.Dial("tcp", target)
 	if err != nil {
 		return
@@ -52,13 +51,21 @@ func (p *Proxy) forward(near net.Conn, target string) {
 	defer far.Close()
 	p.open.Store(near, nil)
 	defer p.open.Delete(near)
+	var silent atomic.Bool
 	go func() {
-		_, _ = io.Copy(near, far)
-		_ = near.Close()
+		if _, _ = io.Copy(near, far); !silent.Load() {
+			_ = near.Close()
+		}
 	}()
 	buffer := make([]byte, 32<<10)
 	for carried := int64(0); p.CutAfter.Load() == 0 || carried < p.CutAfter.Load(); {
 		n, err := near.Read(buffer)
+		if limit := p.StallAfter.Load(); limit > 0 && carried+int64(n) >= limit {
+			silent.Store(true)
+			_ = far.Close()
+			<-p.closed
+			return
+		}
 		if _, writeErr := far.Write(buffer[:n]); err != nil || writeErr != nil {
 			return
 		}
@@ -76,6 +83,48 @@ func (p *Proxy) Cut() {
 
 // Close stops the proxy.
 func (p *Proxy) Close() {
-	_ = p.listener.Close()
+	if p.listener.Close() == nil {
+		close(p.closed)
+	}
 	p.Cut()
+}
+
+// ForwardUDP carries packets from the proxy's address to target until stop is called. With no target it drops them.
+func (p *Proxy) ForwardUDP(target string) (stop func(), err error) {
+	near, err := net.ListenPacket("udp", p.Address)
+	if err != nil {
+		return nil, err
+	}
+	go func() {
+		flows := map[string]net.Conn{}
+		for packet := make([]byte, 2048); ; {
+			n, from, err := near.ReadFrom(packet)
+			if err != nil {
+				break
+			}
+			if flows[from.String()] == nil {
+				far, err := net.Dial("udp", target)
+				if err != nil {
+					continue
+				}
+				flows[from.String()] = far
+				go answer(near, far, from)
+			}
+			_, _ = flows[from.String()].Write(packet[:n])
+		}
+		for _, far := range flows {
+			_ = far.Close()
+		}
+	}()
+	return func() { _ = near.Close() }, nil
+}
+
+func answer(near net.PacketConn, far net.Conn, to net.Addr) {
+	for packet := make([]byte, 2048); ; {
+		if n, err := far.Read(packet); errors.Is(err, net.ErrClosed) {
+			return
+		} else if err == nil {
+			_, _ = near.WriteTo(packet[:n], to)
+		}
+	}
 }

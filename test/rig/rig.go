@@ -146,16 +146,19 @@ func (r Result) Run() (run api.Run, err error) {
 	return run, nil
 }
 
-// Enrol enrols an agent with the given agent.yaml, and does not start it.
-func (r *Rig) Enrol(name, settings string) (*Process, error) {
+// Enrol enrols an agent with the given agent.yaml and further flags, and does not start it.
+func (r *Rig) Enrol(name, settings string, flags ...string) (*Process, error) {
 	dir := filepath.Join(r.Dir, fmt.Sprintf("agent%d", len(r.agents)))
-	token := r.Outflow("agent", "token", name)
-	if enrolled := r.Command(token.Out, "outflow-agent", "enroll", "--data-dir", dir, "--token-file", "-"); enrolled.Status != 0 {
-		return nil, errors.New(token.Err + enrolled.Err)
-	}
 	agent := &Process{Dir: dir, line: []string{filepath.Join(r.Bin, "outflow-agent"), "run", "--data-dir", dir}, ready: "connected to the relay"}
 	r.agents = append(r.agents, agent)
-	return agent, agent.Configure(settings)
+	if err := errors.Join(os.MkdirAll(dir, 0o700), agent.Configure(settings)); err != nil {
+		return nil, err
+	}
+	token := r.Outflow("agent", "token", name)
+	if enrolled := r.Command(token.Out, "outflow-agent", append([]string{"enroll", "--data-dir", dir, "--token-file", "-"}, flags...)...); enrolled.Status != 0 {
+		return nil, errors.New(token.Err + enrolled.Err)
+	}
+	return agent, nil
 }
 
 // Configure replaces an agent's agent.yaml.

@@ -43,7 +43,7 @@ func (p *Process) Sockets() (connected, listening int) {
 		}
 	}
 	const established = "01"
-	for line := range strings.Lines(p.proc("net/tcp") + p.proc("net/tcp6")) {
+	for line := range strings.Lines(p.proc("net/tcp") + p.proc("net/tcp6") + p.proc("net/udp") + p.proc("net/udp6")) {
 		if fields := strings.Fields(line); own[fields[9]] && fields[3] == established {
 			connected++
 		}

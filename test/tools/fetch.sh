@@ -14,7 +14,7 @@ debian() {
 	echo "installing $*" >&2
 	[ -n "${updated:-}" ] || apt-get update -qq
 	updated=1
-	DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends "$@" >"$cache/apt.log" 2>&1
+	DEBIAN_FRONTEND=noninteractive apt-get install -o DPkg::Lock::Timeout=300 -y -qq --no-install-recommends "$@" >"$cache/apt.log" 2>&1
 }
 
 # conda NAME SPEC...: makes .cache/NAME, and makes it again when the specs change.

@@ -10,8 +10,9 @@ import (
 	"outflow/agent"
 	"outflow/agent/config"
 	"outflow/certs/identity"
-	"outflow/certs/secret"
+	"outflow/certs/trust"
 	"outflow/internal/cli"
+	"outflow/protocol/transport"
 )
 
 // joinFlags say which relay to join, and the way out to it.
@@ -37,15 +38,32 @@ func (f *joinFlags) hasToken() bool { return f.token != "" || f.tokenFile != "" 
 // apply keeps the way out in the folder's agent.yaml, and enrols if there is a token.
 // It returns the folder's identity, new or old.
 func (f *joinFlags) apply(command *cobra.Command, dir string) (_ *identity.Identity, err error) {
-	if !f.hasToken() {
-		return identity.Load(dir)
-	}
-	if f.tokenFile != "" {
-		if f.token, err = secret.ReadFile(f.tokenFile, command.InOrStdin()); err != nil {
+	way := config.WayOut{Proxy: f.proxy, TrustedRoot: f.trustedRoot}
+	if f.proxyPasswordFile != "" {
+		if way.ProxyPassword, err = cli.ReadSecret(command, f.proxyPasswordFile, "Proxy password"); err != nil {
 			return nil, err
 		}
 	}
-	return agent.Enrol(command.Context(), dir, f.token)
+	if !f.hasToken() {
+		id, err := identity.Load(dir)
+		if err != nil {
+			return nil, err
+		}
+		return id, (&config.Watcher{Dir: dir}).SetWayOut(way)
+	}
+	if f.tokenFile != "" {
+		if f.token, err = cli.ReadSecret(command, f.tokenFile, "Join token"); err != nil {
+			return nil, err
+		}
+	}
+	token, err := trust.ParseJoinToken(f.token)
+	if err == nil && way.Proxy == "" && f.forService {
+		way.Proxy, err = transport.EnvironmentProxy(token.Address)
+	}
+	if err != nil {
+		return nil, err
+	}
+	return agent.Enrol(command.Context(), dir, token, way)
 }
 
 func enroll() *cobra.Command {

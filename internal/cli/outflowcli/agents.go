@@ -1,6 +1,7 @@
 package outflowcli
 
 import (
+	"errors"
 	"fmt"
 	"io"
 	"slices"
@@ -14,6 +15,14 @@ import (
 	"outflow/internal/client"
 	"outflow/internal/fault"
 )
+
+var completeAgents = completeFirst(func(command *cobra.Command, relay *client.Client) (names []string) {
+	agents, _ := relay.Agents(command.Context())
+	for _, agent := range agents {
+		names = append(names, agent.Name)
+	}
+	return slices.Compact(names)
+})
 
 func agentToken() *cobra.Command {
 	var lifetime time.Duration
@@ -47,13 +56,9 @@ func agentList() *cobra.Command {
 				}
 				var rows [][]string
 				for _, a := range agents {
-					seen := "never"
-					if !a.LastSeen.IsZero() {
-						seen = humanize.Time(a.LastSeen)
-					}
-					rows = append(rows, []string{a.Name, a.Status, a.Host, a.Version, seen, humanize.Time(a.CertificateExpires), strings.Join(a.Connections, ", ")})
+					rows = append(rows, []string{a.Name, a.Status, a.Host, a.Version, a.Transport, relative(a.LastSeen), relative(a.CertificateExpires), strings.Join(a.Connections, ", ")})
 				}
-				printTable(w, []string{"NAME", "STATUS", "HOST", "VERSION", "LAST SEEN", "CERTIFICATE ENDS", "CONNECTIONS"}, rows)
+				printTable(w, []string{"NAME", "STATUS", "HOST", "VERSION", "TRANSPORT", "LAST SEEN", "CERTIFICATE ENDS", "CONNECTIONS"}, rows)
 			})
 		})
 }
@@ -61,18 +66,63 @@ func agentList() *cobra.Command {
 func agentRevoke() *cobra.Command {
 	return remote(&cobra.Command{
 		Use: "revoke NAME", Short: "Shut an agent out at once, and fail its open runs", Args: cobra.ExactArgs(1),
-		ValidArgsFunction: completeFirst(func(command *cobra.Command, relay *client.Client) (names []string) {
-			agents, _ := relay.Agents(command.Context())
-			for _, agent := range agents {
-				names = append(names, agent.Name)
-			}
-			return slices.Compact(names)
-		}),
+		ValidArgsFunction: completeAgents,
 	}, func(command *cobra.Command, relay *client.Client, args []string) error {
 		revocation, err := relay.Revoke(command.Context(), args[0])
 		if err != nil {
 			return err
 		}
 		return cli.Report(command, revocation, func(w io.Writer) { fmt.Fprintf(w, "Agent %s is revoked.\n", revocation.Agent) })
+	})
+}
+
+func relative(moment time.Time) string {
+	if moment.IsZero() {
+		return "-"
+	}
+	return humanize.Time(moment)
+}
+
+func agentCheck() *cobra.Command {
+	return remote(&cobra.Command{
+		Use: "check NAME", Short: "Run `outflow-agent doctor` inside the running agent", Args: cobra.ExactArgs(1), ValidArgsFunction: completeAgents,
+	}, func(command *cobra.Command, relay *client.Client, args []string) error {
+		checks, err := relay.Check(command.Context(), args[0])
+		if err != nil {
+			return err
+		}
+		return cli.ReportChecks(command, checks)
+	})
+}
+
+func agentRotate() *cobra.Command {
+	return remote(&cobra.Command{
+		Use: "rotate NAME", Short: "Have an agent renew its certificate and credentials now, and show their ages", Args: cobra.ExactArgs(1),
+		ValidArgsFunction: completeAgents,
+	}, func(command *cobra.Command, relay *client.Client, args []string) error {
+		credentials, err := relay.Rotate(command.Context(), args[0])
+		if err != nil {
+			return err
+		}
+		var rows [][]string
+		var failure error
+		for _, c := range credentials {
+			if rows = append(rows, []string{c.Name, c.Kind, relative(c.Issued), relative(c.Expires)}); c.Error != "" {
+				failure = errors.Join(failure, fault.New(fault.Failed, "%s was not renewed: %s", c.Name, c.Error))
+			}
+		}
+		return errors.Join(failure, cli.Report(command, credentials, func(w io.Writer) { printTable(w, []string{"CREDENTIAL", "KIND", "ISSUED", "ENDS"}, rows) }))
+	})
+}
+
+func rotateAuthority() *cobra.Command {
+	return remote(&cobra.Command{
+		Use: "rotate-authority", Short: "Replace the relay's certificate authority; agents follow by themselves", Args: cobra.NoArgs,
+	}, func(command *cobra.Command, relay *client.Client, _ []string) error {
+		authority, err := relay.RotateAuthority(command.Context())
+		if err != nil {
+			return err
+		}
+		return cli.Report(command, authority, func(w io.Writer) { fmt.Fprintf(w, "The authority is now %s.\n", authority.Fingerprint) })
 	})
 }

@@ -12,6 +12,8 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"outflow/agent"
+	agentconfig "outflow/agent/config"
+	"outflow/certs/trust"
 	"outflow/connectors/source"
 	"outflow/internal/client"
 	"outflow/internal/demo"
@@ -79,7 +81,11 @@ func enrolDemo(ctx context.Context, command *cobra.Command, config client.Config
 	if err != nil {
 		return nil, err
 	}
-	id, err := agent.Enrol(ctx, site, token.Token)
+	parsed, err := trust.ParseJoinToken(token.Token)
+	if err != nil {
+		return nil, err
+	}
+	id, err := agent.Enrol(ctx, site, parsed, agentconfig.WayOut{})
 	if err != nil {
 		return nil, err
 	}

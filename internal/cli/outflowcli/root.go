@@ -4,14 +4,10 @@ package outflowcli
 import (
 	"fmt"
 	"io"
-	"os"
 	"strings"
-	"text/tabwriter"
 
 	"github.com/spf13/cobra"
-	"golang.org/x/term"
 
-	"outflow/certs/secret"
 	"outflow/certs/trust"
 	"outflow/connectors/source"
 	"outflow/internal/cli"
@@ -30,8 +26,8 @@ func Root(destinations destination.Connectors, demoSources map[string]source.Ope
 			"Exit status: 0 done, 1 the run failed, 2 a wrong request, 3 relay unreachable or access refused.",
 	}
 	root.AddCommand(
-		group("relay", "Run the relay", relayCommands(destinations)...),
-		group("agent", "Enrol, list and revoke agents", agentToken(), agentList(), agentRevoke()),
+		group("relay", "Run the relay", append(relayCommands(destinations), rotateAuthority())...),
+		group("agent", "Enrol and look after agents", agentToken(), agentList(), agentCheck(), agentRotate(), agentRevoke()),
 		group("runs", "List, show and cancel runs", runsList(), runsShow(), runsCancel()),
 		login(), tables(), preview(), copyCommand(), runCommand(), demoCommand(destinations, demoSources),
 	)
@@ -88,17 +84,7 @@ func parseFrom(text string) (spec.From, error) {
 	return from, from.Validate()
 }
 
-// printTable aligns rows under a header.
-func printTable(w io.Writer, header []string, rows [][]string) {
-	aligned := tabwriter.NewWriter(w, 0, 0, 2, ' ', 0)
-	for _, row := range append([][]string{header}, rows...) {
-		for i := range row {
-			row[i] = cli.Printable(row[i], false)
-		}
-		fmt.Fprintln(aligned, strings.TrimRight(strings.Join(row, "\t"), "\t"))
-	}
-	_ = aligned.Flush() // a closed pipe needs no comment
-}
+var printTable = cli.PrintTable
 
 func login() *cobra.Command {
 	var tokenFile, authority string
@@ -106,7 +92,7 @@ func login() *cobra.Command {
 		Use: "login ADDRESS", Short: "Check and remember a relay's address and API token", Args: cobra.ExactArgs(1),
 		Example: "  outflow login https://relay.example.com:8080 --authority FINGERPRINT --token-file token.txt",
 		RunE: func(command *cobra.Command, args []string) error {
-			token, err := readToken(command, tokenFile)
+			token, err := cli.ReadSecret(command, tokenFile, "API token")
 			if err != nil {
 				return err
 			}
@@ -133,15 +119,4 @@ func login() *cobra.Command {
 	command.Flags().StringVar(&tokenFile, "token-file", "-", "a file that holds the API token, or - for standard input")
 	command.Flags().StringVar(&authority, "authority", "", "the fingerprint of the relay's authority, from its client.yaml")
 	return command
-}
-
-// readToken prompts without echo on a terminal.
-func readToken(command *cobra.Command, path string) (string, error) {
-	if stdin := int(os.Stdin.Fd()); path == "-" && term.IsTerminal(stdin) {
-		fmt.Fprint(command.ErrOrStderr(), "API token: ")
-		defer fmt.Fprintln(command.ErrOrStderr())
-		token, err := term.ReadPassword(stdin)
-		return string(token), err
-	}
-	return secret.ReadFile(path, command.InOrStdin())
 }
