@@ -23,7 +23,7 @@ import (
 // MaxSize bounds a file.
 const MaxSize = 4 << 20
 
-const quoting = `Put quotes around text that starts with one of * ! > { or holds a comma or colon, as in "sales.*", ">=" and "decimal(18,2)".`
+const quoting = `Be sure to quote text that starts with * ! > or { or holds a comma or colon, as in "sales.*", ">=" and "decimal(18,2)".`
 
 // Decode fills into, a pointer to a struct with json tags, from the file called name.
 func Decode(name string, data []byte, into any) error {
@@ -167,7 +167,7 @@ func preparePair(name string, pair *ast.MappingValueNode, t reflect.Type) error 
 		known = append(known, tag)
 	}
 	remedy := suggest.Hint(key.Value, known)
-	if key.Prev != nil && key.Prev.Value == "," && pair.Value.Type() == ast.NullType { // the rest of a value that was cut at a comma
+	if key.Next == nil || key.Next.Value != ":" { // the rest of a value that was cut at a comma
 		remedy = quoting
 	}
 	return fault.New(fault.Invalid, "%s, line %d: unknown key `%s`", name, key.Position.Line, key.Value).Fix("%s", remedy)
