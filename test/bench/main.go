@@ -51,7 +51,7 @@ func run() error {
 	}
 
 	out := tabwriter.NewWriter(os.Stdout, 0, 0, 2, ' ', 0)
-	fmt.Fprintf(out, "Medians of %d runs on %d cores, shared with the database. All outputs were checked.\n\n", *runs, runtime.NumCPU())
+	fmt.Fprintf(out, "On %[2]d cores, shared with the database. Medians of %[1]d runs; the tenfold tables and the links run once. All outputs were checked.\n\n", *runs, runtime.NumCPU())
 	fmt.Fprintln(out, "WORK\tTOOL\tWALL S\tCPU S\tPEAK MIB\tOUTPUT MIB")
 	for _, line := range b.figures {
 		fmt.Fprintln(out, line)
