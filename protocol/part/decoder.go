@@ -44,21 +44,25 @@ func invalid(err error) error {
 	return fault.New(fault.Invalid, "the part cannot be decoded: %v", err)
 }
 
-func (d *Decoder) open(size int64) error {
+func readFooter(file io.ReaderAt, size int64) ([]byte, *format.FileMetaData, error) {
 	var trailer [trailerSize]byte
-	if _, err := d.file.ReadAt(trailer[:], size-trailerSize); err != nil {
-		return err
+	if _, err := file.ReadAt(trailer[:], size-trailerSize); err != nil {
+		return nil, nil, err
 	}
 	length := int64(binary.LittleEndian.Uint32(trailer[:]))
 	if length > wire.MaxFooter {
-		return errDamaged
+		return nil, nil, errDamaged
 	}
-	footer := make([]byte, length+trailerSize)
-	if _, err := d.file.ReadAt(footer, size-int64(len(footer))); err != nil {
-		return err
+	footer, meta := make([]byte, length+trailerSize), new(format.FileMetaData)
+	if _, err := file.ReadAt(footer, size-int64(len(footer))); err != nil {
+		return nil, nil, err
 	}
-	var meta format.FileMetaData
-	if err := thrift.Unmarshal(new(thrift.CompactProtocol), footer[:length], &meta); err != nil {
+	return footer, meta, thrift.Unmarshal(new(thrift.CompactProtocol), footer[:length], meta)
+}
+
+func (d *Decoder) open(size int64) error {
+	footer, meta, err := readFooter(d.file, size)
+	if err != nil {
 		return err
 	}
 	elements := elementReader(meta.Schema)

@@ -97,12 +97,16 @@ func (e *Encoder) Finish() (*Part, error) {
 	if e.rows > 0 {
 		file.RowGroups = append(file.RowGroups, group)
 	}
-	footer, err := thrift.Marshal(new(thrift.CompactProtocol), &file)
+	footer, err := encodeFooter(&file)
 	if err != nil {
 		return nil, err
 	}
-	footer = append(binary.LittleEndian.AppendUint32(footer, uint32(len(footer))), magic...)
 	p.add(footer)
 	p.FooterSize, p.arena = len(footer), e.arena
 	return p, nil
+}
+
+func encodeFooter(file *format.FileMetaData) ([]byte, error) {
+	footer, err := thrift.Marshal(new(thrift.CompactProtocol), file)
+	return append(binary.LittleEndian.AppendUint32(footer, uint32(len(footer))), magic...), err
 }

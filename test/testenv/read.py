@@ -15,8 +15,10 @@ from urllib.parse import unquote
 
 import deltalake
 import duckdb
+import fastavro
 import pyarrow as pa
 import pyarrow.compute as pc
+import pyarrow.csv
 import pyarrow.parquet as pq
 
 DAYS_IN_400_YEARS = 146_097
@@ -72,9 +74,27 @@ def data_files(path: str) -> list[str]:
     return sorted(glob.glob(os.path.join(glob.escape(path), "*.parquet")))
 
 
+def read_converted(reader: str, path: str) -> pa.Table:
+    """Reads a folder of CSV, JSON Lines or Avro that was written with the default settings."""
+    files = sorted(glob.glob(os.path.join(glob.escape(path), "*." + reader)))
+    if reader == "csv":
+        nulls = pyarrow.csv.ConvertOptions(null_values=[""], strings_can_be_null=True, quoted_strings_can_be_null=False)
+        lines = pyarrow.csv.ParseOptions(newlines_in_values=True, ignore_empty_lines=False)
+        return pa.concat_tables([pyarrow.csv.read_csv(file, None, lines, nulls) for file in files], promote_options="permissive")
+    if reader == "jsonl":
+        return duckdb.execute("SELECT * FROM read_ndjson(?)", [files]).to_arrow_table()
+    rows = []
+    for file in files:
+        with open(file, "rb") as stream:
+            rows.extend(fastavro.reader(stream))
+    return pa.Table.from_pylist(rows)
+
+
 def read(request: dict[str, Any]) -> pa.Table:
     """The filter keeps the rows whose column compares with a value, and is pushed down to the reader."""
     path, reader, where = request["path"], request["reader"], request.get("where")
+    if reader in ("csv", "jsonl", "avro"):
+        return read_converted(reader, path)
     condition, sql = None, ""
     if where:
         column, op, value = where
@@ -108,7 +128,7 @@ def read(request: dict[str, Any]) -> pa.Table:
 
 def answer(request: dict[str, Any]) -> dict[str, Any]:
     if "script" in request:
-        scope = {"deltalake": deltalake, "duckdb": duckdb, "pa": pa, "pq": pq, "data_files": data_files, "path": request["path"]}
+        scope = {"deltalake": deltalake, "duckdb": duckdb, "fastavro": fastavro, "pa": pa, "pq": pq, "data_files": data_files, "path": request["path"]}
         exec(request["script"], scope)
         return {"result": str(scope.get("result", ""))}
     table = read(request)

@@ -97,12 +97,13 @@ func ask(t testing.TB, request map[string]any) (r reply) {
 }
 
 // Read reads the table in a folder. A filter is a column, one of = >= <= > is, and a value.
+// The readers "csv", "jsonl" and "avro" are pyarrow, DuckDB and fastavro on a folder of that format, and take no filter.
 func Read(t testing.TB, reader, path string, filter ...string) Table {
 	t.Helper()
 	return ask(t, map[string]any{"reader": reader, "path": path, "where": filter}).Table
 }
 
-// Python runs a script that has deltalake, duckdb, pa, pq, data_files and path, and returns its variable `result` as text.
+// Python runs a script that has deltalake, duckdb, fastavro, pa, pq, data_files and path, and returns its variable `result` as text.
 func Python(t testing.TB, path, script string) string {
 	t.Helper()
 	return ask(t, map[string]any{"script": script, "path": path}).Result

@@ -2,6 +2,7 @@
 package avro
 
 import (
+	"crypto/sha256"
 	"io"
 
 	"github.com/klauspost/compress/zstd"
@@ -36,8 +37,8 @@ func Open(options spec.Output) (sink.Opener, error) {
 			return nil, fault.New(fault.Invalid, "avro.schema: it is not a record").Fix("Give a record with a field for each column.")
 		}
 	}
-	format.Begin = func(file io.Writer, columns batch.Schema) (folder.Writer, error) {
-		return begin(file, columns, supplied, options.Compression)
+	format.Begin = func(file io.Writer, columns batch.Schema, commitID string) (folder.Writer, error) {
+		return begin(file, columns, supplied, options.Compression, commitID)
 	}
 	return format.Opener(), nil
 }
@@ -48,7 +49,7 @@ type writer struct {
 	row    []byte
 }
 
-func begin(file io.Writer, columns batch.Schema, schema *avro.Schema, compression string) (_ folder.Writer, err error) {
+func begin(file io.Writer, columns batch.Schema, schema *avro.Schema, compression, commitID string) (_ folder.Writer, err error) {
 	if schema == nil {
 		if schema, err = schemaFor(columns); err != nil {
 			return nil, err
@@ -58,7 +59,8 @@ func begin(file io.Writer, columns batch.Schema, schema *avro.Schema, compressio
 	if w.fields, err = resolveRecord(columns, schema.Root(), ""); err != nil {
 		return nil, err
 	}
-	options := []ocf.WriterOpt{ocf.WithBlockBytes(blockSize)}
+	marker := sha256.Sum256([]byte(commitID)) // shared by a commit's files, so that their blocks can be joined
+	options := []ocf.WriterOpt{ocf.WithBlockBytes(blockSize), ocf.WithSyncMarker([16]byte(marker[:]))}
 	switch compression {
 	case "", "deflate":
 		options = append(options, ocf.WithCodec(ocf.DeflateCodec(deflateLevel)))

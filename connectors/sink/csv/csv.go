@@ -35,7 +35,7 @@ func Open(options spec.Output) (sink.Opener, error) {
 		Extension: ".csv", Positional: true, Gzip: options.Compression == "gzip",
 		Dialect: fmt.Sprintf("delimiter %q, quote %q, line_end %q, encoding %s, null_as %q, no_header %t, spreadsheet %t",
 			dialect.Delimiter, dialect.Quote, dialect.LineEnd, encoding, options.CSV.NullAs, options.CSV.NoHeader, options.CSV.Spreadsheet),
-		Begin: func(file io.Writer, schema batch.Schema) (folder.Writer, error) {
+		Begin: func(file io.Writer, schema batch.Schema, _ string) (folder.Writer, error) {
 			w := &writer{dialect: dialect, options: options.CSV, file: file, schema: schema}
 			return w, w.begin()
 		},

@@ -151,17 +151,11 @@ func (t table) Head(ctx context.Context) (sink.Head, error) {
 	return head, err
 }
 
-func (t table) Stage(ctx context.Context, commitID string, kind sink.PartKind, r io.Reader) (name string, err error) {
-	store := func(r io.Reader) (err error) {
-		name, err = t.files.Stage(ctx, commitID, kind, stagedFolder, stagedExtension, r)
-		return err
-	}
+func (t table) Stage(ctx context.Context, commitID string, kind sink.PartKind, r io.Reader) (string, error) {
 	if kind == sink.Rows && t.format.Begin != nil {
-		err = t.format.convert(ctx, r, store)
-	} else {
-		err = store(r)
+		return t.convert(ctx, commitID, r)
 	}
-	return name, err
+	return t.files.Stage(ctx, commitID, kind, stagedFolder, stagedExtension, r)
 }
 
 func (t table) Commit(ctx context.Context, commit sink.Commit) error {

@@ -2,6 +2,7 @@ package folder
 
 import (
 	"bufio"
+	"cmp"
 	"context"
 	"errors"
 	"io"
@@ -12,6 +13,7 @@ import (
 
 	"outflow/connectors/sink"
 	"outflow/connectors/storage"
+	"outflow/internal/fault"
 	"outflow/protocol/batch"
 	"outflow/protocol/part"
 )
@@ -27,8 +29,9 @@ type Format struct {
 	Forbids func(rune) bool
 	// Gzip compresses whole files, and adds .gz to the extension.
 	Gzip bool
-	// Begin starts a file. Without it, parts are stored as they come.
-	Begin func(w io.Writer, schema batch.Schema) (Writer, error)
+	// Begin starts a file. Without it, parts are stored as they come. Files of one commit must start with
+	// a heading of the same length, and join into a valid file when it is left out of all but the first.
+	Begin func(w io.Writer, schema batch.Schema, commitID string) (Writer, error)
 }
 
 // Writer writes one file.
@@ -51,11 +54,11 @@ func (f Format) Opener() sink.Opener {
 // converting bounds the memory that decoded batches take, however many parts arrive at once.
 var converting = make(chan struct{}, runtime.GOMAXPROCS(0))
 
-// convert hands the part in r to store, in the format. A part is read from its end, so it waits in a temporary file.
-func (f Format) convert(ctx context.Context, r io.Reader, store func(io.Reader) error) error {
+// convert stages the part in r in the table's format. A part is read from its end, so it waits in a temporary file.
+func (t table) convert(ctx context.Context, commitID string, r io.Reader) (string, error) {
 	spool, err := os.CreateTemp("", "outflow-part-")
 	if err != nil {
-		return err
+		return "", fault.New(fault.Failed, "the relay cannot make a temporary file: %w", err).Fix("Set TMPDIR to a folder that it may write to.")
 	}
 	if os.Remove(spool.Name()) != nil { // Windows removes only what is closed
 		defer func() { _ = os.Remove(spool.Name()) }()
@@ -63,56 +66,53 @@ func (f Format) convert(ctx context.Context, r io.Reader, store func(io.Reader) 
 	defer spool.Close()
 	size, err := io.Copy(spool, r)
 	if err != nil {
-		return err
+		return "", err
 	}
 	select {
 	case converting <- struct{}{}:
 		defer func() { <-converting }()
 	case <-ctx.Done():
-		return ctx.Err()
+		return "", ctx.Err()
 	}
 	decoder, err := part.NewDecoder(spool, size)
 	if err != nil {
-		return err
+		return "", err
 	}
-	reader, writer := io.Pipe()
-	stored := make(chan error)
-	go func() {
-		err := store(reader)
-		reader.CloseWithError(err)
-		stored <- err
-	}()
-	err = f.write(ctx, writer, decoder)
-	writer.CloseWithError(err)
-	if storeErr := <-stored; err == nil {
-		return storeErr
-	}
-	return err
-}
-
-func (f Format) write(ctx context.Context, file io.Writer, decoder *part.Decoder) error {
-	const bufferSize = 256 << 10
-	buffer := bufio.NewWriterSize(file, bufferSize)
-	finish := []func() error{buffer.Flush}
-	if f.Gzip {
-		zipped := gzip.NewWriter(buffer)
-		buffer = bufio.NewWriterSize(zipped, bufferSize)
-		finish = []func() error{buffer.Flush, zipped.Close, finish[0]}
-	}
-	w, err := f.Begin(buffer, decoder.Schema)
-	if err != nil {
-		return err
-	}
-	if err := writeRows(ctx, w, decoder); err != nil {
-		_ = w.Close()
-		return err
-	}
-	for _, step := range append([]func() error{w.Close}, finish...) {
-		if err := step(); err != nil {
+	return t.stageWritten(ctx, commitID, func(file io.Writer) error {
+		w, err := t.format.Begin(file, decoder.Schema, commitID)
+		if err != nil {
 			return err
 		}
+		return cmp.Or(writeRows(ctx, w, decoder), w.Close())
+	})
+}
+
+// stageWritten stages what write writes, compressed if the format is.
+func (t table) stageWritten(ctx context.Context, commitID string, write func(io.Writer) error) (string, error) {
+	reader, writer := io.Pipe()
+	written := make(chan struct{})
+	go func() {
+		defer close(written)
+		writer.CloseWithError(buffered(writer, func(file io.Writer) error {
+			if !t.format.Gzip {
+				return write(file)
+			}
+			zipped := gzip.NewWriter(file)
+			return cmp.Or(buffered(zipped, write), zipped.Close())
+		}))
+	}()
+	name, err := t.files.Stage(ctx, commitID, sink.Rows, stagedFolder, stagedExtension, reader)
+	reader.CloseWithError(err)
+	<-written
+	return name, err
+}
+
+func buffered(w io.Writer, write func(io.Writer) error) error {
+	buffer := bufio.NewWriterSize(w, 256<<10)
+	if err := write(buffer); err != nil {
+		return err
 	}
-	return nil
+	return buffer.Flush()
 }
 
 func writeRows(ctx context.Context, w Writer, decoder *part.Decoder) error {

@@ -42,11 +42,12 @@ func (t table) plan(ctx context.Context, commit sink.Commit, m manifest) (record
 			taken[spec.Fold(f.Name)] = true
 		}
 	}
+	parts, err := t.joined(ctx, commit)
+	if err != nil {
+		return r, err
+	}
 	displaced, n := map[string]bool{}, 0
-	for _, p := range commit.Parts {
-		if p.Kind != sink.Rows {
-			continue
-		}
+	for _, p := range parts {
 		staged, err := t.files.Store.Stat(ctx, t.files.Path(p.Name))
 		if err != nil {
 			return r, err
@@ -76,7 +77,8 @@ func (t table) place(ctx context.Context, commit sink.Commit, p sink.Part, n *in
 		name := commit.Place(p, *n, own)
 		switch {
 		case name == last:
-			return "", fault.New(fault.Failed, "file_name: the table has a file named %s already, or needs more than one", name).Fix("Put {n} in `file_name`.")
+			return "", fault.New(fault.Failed, "file_name: the table has a file named %s already, which this copy may not replace", name).
+				Fix("Put {n} or {run_id} in `file_name`.")
 		case taken[spec.Fold(name)]:
 		case commit.FileName == "" || leaving[spec.Fold(name)] != "":
 			return name, nil

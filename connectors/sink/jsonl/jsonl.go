@@ -22,7 +22,7 @@ type writer struct {
 	line []byte
 }
 
-func begin(file io.Writer, schema batch.Schema) (folder.Writer, error) {
+func begin(file io.Writer, schema batch.Schema, _ string) (folder.Writer, error) {
 	w := &writer{file: file}
 	for _, field := range schema {
 		w.keys = append(w.keys, append(render.String([]byte{','}, []byte(field.Name)), ':'))
