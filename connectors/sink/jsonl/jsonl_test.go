@@ -33,7 +33,7 @@ some = truth.select(["c0", "c2", "c6", "c8", "lists"])
 options = pyarrow.json.ParseOptions(explicit_schema=some.schema, unexpected_field_behavior="ignore")
 assert pyarrow.json.read_json(pa.BufferReader(content), parse_options=options).to_pylist() == some.to_pylist()
 types = "{c0: 'text', c6: 'bigint', c9: 'decimal(9,2)', c12: 'date', c14: 'timestamp', lists: 'text[][]'}"
-read = duckdb.execute(f"SELECT * FROM read_ndjson(?, columns={types}, compression='{compression}')", [out]).to_arrow_table()
+read = duckdb.execute(f"SELECT * FROM read_ndjson(?, columns={types}, compression='{compression.replace('none', 'uncompressed')}')", [out]).to_arrow_table()
 assert read.to_pylist() == truth.select(read.column_names).to_pylist()
 result = len(lines)`)
 		if got != "250" {
