@@ -161,9 +161,14 @@ func (c *Client) tend(ctx context.Context, g *grant, what string, replace func()
 	}
 	err := c.renew(ctx, g)
 	c.mu.Lock()
-	ending := g.over() || !g.renewable && passed(g.due) || g.parent != nil && g.parent != c.token
+	ending := g.lent || g.over() || !g.renewable && passed(g.due) || g.parent != nil && g.parent != c.token
 	c.mu.Unlock()
-	if ending {
+	if ending && g.lent {
+		// Its successor, if there is one yet, is in the file.
+		if next, failure := c.signedIn(ctx); next != g {
+			err = failure
+		}
+	} else if ending {
 		err = replace()
 	}
 	if err != nil && ctx.Err() == nil {
@@ -225,7 +230,7 @@ func (c *Client) revokeRetired(ctx context.Context, after time.Duration) {
 			c.mu.Lock()
 			c.retired = append(c.retired, g) // for Close
 			c.mu.Unlock()
-		} else if err != nil && !c.revoked(ctx, g) {
+		} else if goesWithToken := slices.Contains(tokens, g.parent); err != nil && !goesWithToken && !c.revoked(ctx, g) {
 			c.log.Warn("a token or lease was not revoked, and is left to expire", "error", err)
 		}
 	}

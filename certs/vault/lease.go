@@ -45,7 +45,7 @@ func (c *Client) Login(ctx context.Context, at string) (Login, error) {
 	}
 	c.mu.Lock()
 	lease := c.leases[at]
-	usable := lease != nil && !lease.refused && !lease.gone && !lease.parent.gone
+	usable := lease != nil && !lease.refused && !lease.withdrawn()
 	good := usable && !lease.over()
 	c.mu.Unlock()
 	if !good {
@@ -78,6 +78,8 @@ func (c *Client) NewLogin(ctx context.Context, at string) (Login, error) {
 func (l *Lease) login() Login {
 	return Login{User: l.user, Password: l.password, Age: l.client.age(l.grant), Lease: l}
 }
+
+func (l *Lease) withdrawn() bool { return l.gone || l.parent.gone }
 
 func noLogin(at string) error {
 	return fault.New(fault.NotFound, "Vault has no database login at %s", at).Fix("Check the mount and the role, whose credential type must be a password.")
@@ -157,14 +159,25 @@ func (l *Lease) Refused() {
 	l.refused = true
 }
 
-// Replaced reports, without asking Vault, whether the lease has a successor or has run out.
+// Replaced reports, without asking Vault, whether the lease has a successor or is known to be revoked.
 func (l *Lease) Replaced() bool {
 	l.client.mu.Lock()
 	defer l.client.mu.Unlock()
-	return !l.retired.IsZero() || l.over()
+	return !l.retired.IsZero() || l.withdrawn()
 }
 
-// Lapsed is Replaced, but also asks Vault whether someone has revoked the lease or its token.
+// Lapsed is Replaced for when the database has denied the user something. It also takes a lease that
+// has run out for revoked, and asks Vault whether someone has revoked it or its token.
 func (l *Lease) Lapsed(ctx context.Context) bool {
-	return l.Replaced() || l.client.revoked(ctx, l.grant)
+	l.client.mu.Lock()
+	l.gone = l.over()
+	l.client.mu.Unlock()
+	if l.Replaced() {
+		return true
+	}
+	ctx, cancel := context.WithTimeout(ctx, 2*briefWait)
+	defer cancel()
+	// A look-up would still find a lease whose user is being dropped. A renewal waits until that is done.
+	_, _ = l.client.send(ctx, l.parent.id, "sys/leases/renew", map[string]any{"lease_id": l.id})
+	return l.client.revoked(ctx, l.grant)
 }

@@ -17,6 +17,13 @@ const (
 	serviceAccountToken = "/var/run/secrets/kubernetes.io/serviceaccount/token"
 )
 
+// refusal is a secret ID that Vault turned down. It is not offered again at once, since five refusals lock a role out.
+type refusal struct {
+	secretID any
+	until    time.Time
+	err      error
+}
+
 var errClosed = fault.New(fault.Transient, "the sign-in to Vault has been given up")
 
 // signedIn returns a token that is good as far as we know.
@@ -45,6 +52,7 @@ func (c *Client) signedIn(ctx context.Context) (*grant, error) {
 func (c *Client) SignInAgain(ctx context.Context) (Age, error) {
 	c.mu.Lock()
 	old := c.token
+	c.refusal = refusal{}
 	c.mu.Unlock()
 	token, err := c.replaceToken(ctx, old)
 	if token = cmp.Or(token, old); token == nil {
@@ -126,12 +134,21 @@ func (c *Client) logIn(ctx context.Context) (*grant, error) {
 	if err != nil {
 		return nil, err
 	}
-	asked := time.Now()
+	c.mu.Lock()
+	last, asked := c.refusal, time.Now()
+	c.mu.Unlock()
+	if last.secretID != nil && last.secretID == body["secret_id"] && asked.Before(last.until) {
+		return nil, last.err
+	}
 	reply, err := c.send(ctx, "", "auth/"+strings.Trim(cmp.Or(mount, c.Method()), "/")+"/login", body)
-	if refusal, ok := errors.AsType[*fault.Error](err); ok && (refusal.Kind == fault.Denied || refusal.Kind == fault.Invalid) {
-		return nil, fault.New(fault.Denied, "signing in by %s: %w", c.Method(), refusal.Unwrap()).
+	if cause, ok := errors.AsType[*fault.Error](err); ok && (cause.Kind == fault.Denied || cause.Kind == fault.Invalid) {
+		err = fault.New(fault.Denied, "signing in by %s: %w", c.Method(), cause.Unwrap()).
 			Fix("Check vault.%s and vault.namespace against the role in Vault, and that what it refers to has not expired.", c.Method())
-	} else if err != nil {
+		c.mu.Lock()
+		c.refusal = refusal{body["secret_id"], asked.Add(time.Minute), err}
+		c.mu.Unlock()
+	}
+	if err != nil {
 		return nil, err
 	}
 	if reply.Auth == nil || reply.Auth.ClientToken == "" {

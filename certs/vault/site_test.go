@@ -3,6 +3,10 @@ package vault_test
 import (
 	"cmp"
 	"fmt"
+	"net/http"
+	"net/http/httptest"
+	"net/http/httputil"
+	"net/url"
 	"os"
 	"path/filepath"
 	"strings"
@@ -76,4 +80,18 @@ func fails(t *testing.T, err error, kind fault.Kind, words string) {
 	if fault.KindOf(err) != kind || !strings.Contains(err.Error(), words) {
 		t.Errorf("got %q error %v, want %q with %q", fault.KindOf(err), err, kind, words)
 	}
+}
+
+// front returns the address of a server that passes requests on to Vault if admit says so.
+func (s *site) front(admit func(http.ResponseWriter, *http.Request) bool) string {
+	target, _ := url.Parse(s.Address)
+	proxy := httputil.NewSingleHostReverseProxy(target)
+	proxy.Transport = s.Client.CloneConfig().HttpClient.Transport
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if admit(w, r) {
+			proxy.ServeHTTP(w, r)
+		}
+	}))
+	s.t.Cleanup(server.Close)
+	return server.URL
 }

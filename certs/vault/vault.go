@@ -43,6 +43,7 @@ type Client struct {
 	leases    map[string]*Lease // by path
 	retired   []*grant
 	unwrapped struct{ wrapper, secretID string }
+	refusal   refusal
 	values    map[string]Value // the last ones read, by reference
 	awayUntil time.Time
 }

@@ -3,6 +3,8 @@ package source
 import (
 	"context"
 	"errors"
+
+	"outflow/internal/fault"
 )
 
 // Login is a user name and its password.
@@ -20,8 +22,24 @@ type Lease interface {
 	Lapsed(ctx context.Context) bool
 }
 
-// Lapsed reports whether a failure on a connection with this login may be cured by a new connection.
-func (l Login) Lapsed(ctx context.Context) bool { return l.Lease != nil && l.Lease.Lapsed(ctx) }
+// ErrLapsed is wrapped by an error that came of a temporary user's end, which a new connection may cure.
+var ErrLapsed = errors.New("the temporary database user was withdrawn")
+
+// Lapsed returns the error for a server's complaint that came of the user's end.
+func Lapsed(complaint error) error {
+	if classified, ok := errors.AsType[*fault.Error](complaint); ok {
+		complaint = classified.Unwrap() // its remedy no longer applies
+	}
+	return fault.New(fault.Transient, "%w: %w", ErrLapsed, complaint)
+}
+
+// Explain returns a server's complaint as it is, or as Lapsed if the user's lease has ended.
+func (l Login) Explain(ctx context.Context, complaint error) error {
+	if l.Lease != nil && l.Lease.Lapsed(ctx) {
+		return Lapsed(complaint)
+	}
+	return complaint
+}
 
 // Replaced reports whether connections with this login should make way for new ones.
 func (l Login) Replaced() bool { return l.Lease != nil && l.Lease.Replaced() }
@@ -44,7 +62,8 @@ func SignIn[Conn any](ctx context.Context, credentials Credentials, connect func
 		return conn, err
 	}
 	conn, refusal := connect(login)
-	if !errors.Is(refusal, ErrRefused) {
+	// A user that is being dropped loses its right to the database before its password.
+	if !errors.Is(refusal, ErrRefused) && (fault.KindOf(refusal) != fault.Denied || !errors.Is(login.Explain(ctx, refusal), ErrLapsed)) {
 		return conn, refusal
 	}
 	credentials.Refused(login)

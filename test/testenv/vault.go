@@ -2,14 +2,19 @@ package testenv
 
 import (
 	"cmp"
+	"database/sql"
+	"errors"
 	"fmt"
 	"os"
 	"os/exec"
 	"path/filepath"
+	"strings"
+	"sync"
 	"testing"
 	"time"
 
 	"github.com/hashicorp/vault/api"
+	"github.com/jackc/pgx/v5/pgconn"
 )
 
 // Vault is a running Vault in development mode, which has KV version 2 at secret/.
@@ -104,3 +109,59 @@ func (v *Vault) Read(t testing.TB, path string) *api.Secret {
 func (v *Vault) Settings(signIn string) string {
 	return fmt.Sprintf("vault: {address: %q, ca: %q, %s}\n", v.Address, v.CA, signIn)
 }
+
+// Manage mounts a database engine for d, and returns its path.
+func (v *Vault) Manage(t testing.TB, d *Database) (mount string) {
+	t.Helper()
+	d.RequirePasswords()
+	mount = "db-" + d.Name
+	v.Write(t, "sys/mounts/"+mount, map[string]any{"type": "database"})
+	config := map[string]any{"plugin_name": "mysql-database-plugin", "connection_url": "root@tcp(" + d.Server.Address + ")/", "allowed_roles": "*"}
+	if d.Engine == Postgres {
+		config["plugin_name"], config["connection_url"] = "postgresql-database-plugin", d.URL+"?sslmode=disable"
+	}
+	v.Write(t, mount+"/config/db", config)
+	return mount
+}
+
+// Role returns the settings of a dynamic role. Its users get SELECT on the tables one by one,
+// which is the grant that open sessions lose soonest.
+func (d *Database) Role(ttl, maxTTL string, tables ...string) map[string]any {
+	user, create := `'{{name}}'@'%'`, `CREATE USER '{{name}}'@'%' IDENTIFIED BY '{{password}}';`
+	if d.Engine == Postgres {
+		user, create = `"{{name}}"`, `CREATE ROLE "{{name}}" LOGIN PASSWORD '{{password}}' VALID UNTIL '{{expiration}}';`
+	}
+	for _, table := range tables {
+		create += "GRANT SELECT ON " + d.Schema + "." + table + " TO " + user + ";"
+	}
+	return map[string]any{"db_name": "db", "creation_statements": create, "default_ttl": ttl, "max_ttl": maxTTL}
+}
+
+// RequirePasswords has the server check the password of everyone but the administrator who connects to d.
+func (d *Database) RequirePasswords() {
+	d.t.Helper()
+	if d.Engine != Postgres {
+		d.Do("DROP USER IF EXISTS ''@'localhost'") // whom MariaDB would take every local user for
+		return
+	}
+	accessRules.Lock()
+	defer accessRules.Unlock()
+	path := *d.Texts("SHOW hba_file")[0][0]
+	rules, err := os.ReadFile(path)
+	if err == nil {
+		first := strings.ReplaceAll("host DB postgres 127.0.0.1/32 trust\nhost DB all 127.0.0.1/32 scram-sha-256\n", "DB", d.Name)
+		err = os.WriteFile(path, append([]byte(first), rules...), 0o600)
+	}
+	if err != nil {
+		d.t.Fatal(err)
+	}
+	d.Do("SELECT pg_reload_conf()")
+	Eventually(d.t, "passwords are checked", func() bool {
+		db, _ := sql.Open("pgx", "postgres://nobody:wrong@"+d.Server.Address+"/"+d.Name+"?sslmode=disable")
+		defer db.Close()
+		refusal, _ := errors.AsType[*pgconn.PgError](db.Ping())
+		return refusal != nil && refusal.Code == "28P01"
+	})
+}
+
+var accessRules sync.Mutex

@@ -61,6 +61,8 @@ type conn struct {
 	socket  net.Conn
 	id      string
 	mariaDB bool
+	login   source.Login
+	grants  string // of a temporary user, when it signed in
 }
 
 // session lifts the limits that would cut a result short, silently in the case of sql_select_limit.
@@ -69,11 +71,11 @@ const session = `SET SESSION time_zone = '+00:00', sql_select_limit = 1844674407
 	net_write_timeout = 2000000, wait_timeout = 2000000, sql_big_selects = 1, `
 
 func (d *database) connect(ctx context.Context) (*conn, error) {
-	login, err := d.credentials.Get(ctx)
-	if err != nil {
-		return nil, err
-	}
-	c, config := new(conn), d.config.Clone()
+	return source.SignIn(ctx, d.credentials, func(login source.Login) (*conn, error) { return d.connectAs(ctx, login) })
+}
+
+func (d *database) connectAs(ctx context.Context, login source.Login) (*conn, error) {
+	c, config := &conn{login: login}, d.config.Clone()
 	config.User, config.Passwd = login.User, login.Password
 	config.DialFunc = func(ctx context.Context, network, address string) (_ net.Conn, err error) {
 		c.socket, err = source.Dial(ctx, network, address)
@@ -86,7 +88,7 @@ func (d *database) connect(ctx context.Context) (*conn, error) {
 	ctx, cancel := context.WithTimeout(ctx, source.ConnectTimeout)
 	defer cancel()
 	if c.Conn, err = connector.Connect(ctx); err != nil {
-		return nil, d.classifyConnect(err, login)
+		return nil, classifyConnect(err)
 	}
 	if err := c.prepareSession(ctx); err != nil {
 		c.close()
@@ -101,6 +103,9 @@ func (c *conn) prepareSession(ctx context.Context) error {
 		return err
 	}
 	c.id, c.mariaDB = rows[0][0], strings.Contains(rows[0][1], "MariaDB")
+	if c.grants, err = c.currentGrants(ctx); err != nil {
+		return err
+	}
 	own := "max_execution_time = 0, lock_wait_timeout = 1" // its least
 	if c.mariaDB {
 		own = "max_statement_time = 0, lock_wait_timeout = 0, idle_transaction_timeout = 0, idle_readonly_transaction_timeout = 0"
@@ -138,13 +143,12 @@ func (c *conn) cut() { _ = c.socket.Close() }
 
 const tlsRemedy = "Add ?ca=PATH to the URL to trust the server's authority, ?tls=skip-verify to encrypt without verifying, or ?tls=false."
 
-func (d *database) classifyConnect(err error, login source.Login) error {
+func classifyConnect(err error) error {
 	if server, ok := errors.AsType[*gomysql.MySQLError](err); ok {
 		if server.Number != 1045 && server.Number != 1698 {
 			return classify(err)
 		}
-		d.credentials.Refused(login)
-		return fault.New(fault.Denied, "MySQL refused the login: %w", err).Fix("Check the connection's user and password in agent.yaml.")
+		return fault.New(fault.Denied, "MySQL %w: %w", source.ErrRefused, err).Fix("Check the connection's user and password in agent.yaml.")
 	}
 	if _, unverified := errors.AsType[*tls.CertificateVerificationError](err); unverified || errors.Is(err, gomysql.ErrNoTLS) {
 		return fault.New(fault.Failed, "no verified TLS connection to MySQL: %w", err).Fix(tlsRemedy)

@@ -121,7 +121,8 @@ func (s *snapshot) primaryKey(relation source.Relation) (key []keyPart, err erro
 func (s *snapshot) describeQuery(relation source.Relation) (*source.Description, error) {
 	description := new(source.Description)
 	return description, s.withControl(func(ctx context.Context, control *conn) error {
-		return classify(source.Query(ctx, control.Conn, "SELECT * FROM "+relation.From(quote)+" LIMIT 0", nil, func(rows driver.Rows) error {
+		description.Columns = nil
+		return control.vouch(ctx, classify(source.Query(ctx, control.Conn, "SELECT * FROM "+relation.From(quote)+" LIMIT 0", nil, func(rows driver.Rows) error {
 			for i, name := range rows.Columns() {
 				sourceType := strings.ToLower(rows.(driver.RowsColumnTypeDatabaseTypeName).ColumnTypeDatabaseTypeName(i))
 				var d declared
@@ -136,6 +137,6 @@ func (s *snapshot) describeQuery(relation source.Relation) (*source.Description,
 				description.Columns = append(description.Columns, column)
 			}
 			return nil
-		}, control.cut))
+		}, control.cut)))
 	})
 }

@@ -31,10 +31,11 @@ func Open(config source.Config) (source.Source, error) {
 }
 
 func (d *database) control(ctx context.Context) (*conn, error) {
-	if c := d.spare; c != nil {
+	if c := d.spare; c != nil && !c.login.Replaced() {
 		d.spare = nil
 		return c, nil
 	}
+	d.Close()
 	return d.connect(ctx)
 }
 
@@ -46,7 +47,7 @@ func (d *database) Tables(ctx context.Context) ([]source.Table, error) {
 	rows, err := c.query(ctx, `
 		SELECT table_schema, table_name, table_type, table_rows, create_options, table_schema IN `+systemSchemas+`
 		FROM information_schema.tables WHERE table_type NOT IN ('SEQUENCE', 'TEMPORARY') ORDER BY 1, 2`)
-	if err != nil {
+	if err = c.vouch(ctx, err); err != nil {
 		c.close()
 		return nil, err
 	}

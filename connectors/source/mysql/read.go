@@ -26,6 +26,10 @@ func (s *snapshot) Plan(selection *source.Selection, _ []byte) (source.Plan, err
 	}
 	plan.Rows = source.Int(rows[0][0])
 	engine, count := rows[0][2], source.ChunkCount(source.Int(rows[0][1]), cap(s.idle))
+	if s.leased > 0 {
+		// A statement keeps its privileges to its end, but a reader may not be allowed a second one.
+		count = min(count, s.leased)
+	}
 	switch {
 	case engine != "InnoDB" && engine != "":
 		plan.Notes = []string{engine + " tables have no snapshots: this one was read under a table lock that gives way to writers, at a moment of its own."}

@@ -2,6 +2,7 @@ package mysql
 
 import (
 	"context"
+	"errors"
 	"strings"
 	"sync"
 	"time"
@@ -17,10 +18,13 @@ type snapshot struct {
 	database *database
 	refused  map[source.Relation]error
 	probe    string // touches every relation that is not refused
+	leased   int    // the number of readers, if their user is temporary
 	alone    bool   // more readers were wanted, but could not be had
 
 	controlMu sync.Mutex
 	control   *conn
+	// founder is the first control connection, once it has been replaced. Only the readers' own user may end their statements.
+	founder *conn
 
 	idle      chan *conn
 	readersMu sync.Mutex
@@ -36,9 +40,12 @@ func (d *database) Snapshot(ctx context.Context, relations []source.Relation, re
 		database: d, control: control, refused: map[source.Relation]error{},
 		idle: make(chan *conn, readers), readers: map[*conn]bool{},
 	}
-	if err := s.open(ctx, relations, readers); err != nil {
+	if err := control.vouch(ctx, s.open(ctx, relations, readers)); err != nil {
 		s.release()
 		return nil, err
+	}
+	if control.login.Lease != nil {
+		s.leased = len(s.readers)
 	}
 	s.Life = source.NewLife(ctx)
 	s.Watch(s.inTheWay, s.release)
@@ -73,7 +80,7 @@ func (s *snapshot) open(ctx context.Context, relations []source.Relation, wanted
 			continue
 		}
 		if _, err := reader.query(ctx, s.probe); err != nil {
-			return err
+			return reader.explain(ctx, err)
 		}
 		s.idle <- reader
 	}
@@ -122,6 +129,7 @@ func (s *snapshot) checkQuery(relation source.Relation) error {
 }
 
 // withControl runs use on the control connection. Without it nobody watches for DDL, so its loss ends the snapshot.
+// If its user has lapsed, use is called again on a new one.
 func (s *snapshot) withControl(use func(context.Context, *conn) error) error {
 	s.controlMu.Lock()
 	defer s.controlMu.Unlock()
@@ -129,6 +137,11 @@ func (s *snapshot) withControl(use func(context.Context, *conn) error) error {
 		return err
 	}
 	err := use(s.Context(), s.control)
+	if errors.Is(err, source.ErrLapsed) {
+		if err = s.replaceControl(); err == nil {
+			err = use(s.Context(), s.control)
+		}
+	}
 	if fault.KindOf(err) == fault.Transient {
 		s.End(err)
 	}
@@ -138,14 +151,20 @@ func (s *snapshot) withControl(use func(context.Context, *conn) error) error {
 func (s *snapshot) ask(sql string, args ...any) (rows [][]string, err error) {
 	err = s.withControl(func(ctx context.Context, control *conn) error {
 		rows, err = control.query(ctx, sql, args...)
-		return err
+		return control.vouch(ctx, err)
 	})
 	return rows, err
 }
 
-// inTheWay needs no privilege: a statement that waits for our locks makes new readers wait behind it.
+// inTheWay needs no privilege but SELECT: a statement that waits for our locks makes new readers wait behind it.
 func (s *snapshot) inTheWay() (bool, error) {
-	_, err := s.ask(s.probe)
+	err := s.withControl(func(ctx context.Context, control *conn) error {
+		_, err := control.query(ctx, s.probe)
+		if err != nil && fault.KindOf(err) != fault.Busy {
+			return control.vouch(ctx, err)
+		}
+		return err
+	})
 	if fault.KindOf(err) == fault.Busy {
 		return true, nil
 	}
@@ -165,11 +184,16 @@ func (s *snapshot) release() {
 	clear(s.readers)
 	s.readersMu.Unlock()
 
+	running = s.killAsFounder(running...)
 	s.controlMu.Lock()
-	s.control.close()
+	if s.control.close(); s.founder != nil {
+		s.founder.close()
+	}
 	s.controlMu.Unlock()
 	s.database.kill(running...)
 }
+
+const killTimeout = 2 * time.Second
 
 // kill ends connections on the server too: it would not notice a closed socket until it had a row to send.
 func (d *database) kill(running ...*conn) {
@@ -179,7 +203,7 @@ func (d *database) kill(running ...*conn) {
 	for _, c := range running {
 		c.cut()
 	}
-	ctx, cancel := context.WithTimeout(context.Background(), 2*time.Second)
+	ctx, cancel := context.WithTimeout(context.Background(), killTimeout)
 	defer cancel()
 	killer, err := d.connect(ctx)
 	if err != nil {
@@ -204,11 +228,12 @@ func (s *snapshot) withReader(ctx context.Context, use func(*conn) error) error 
 	if !s.mark(reader, true) {
 		return s.Err()
 	}
-	err := use(reader)
+	err := reader.explain(ctx, use(reader))
 	if err == nil && s.mark(reader, false) {
 		s.idle <- reader
 		return nil
 	}
+	running := s.killAsFounder(reader)
 	s.readersMu.Lock()
 	_, ours := s.readers[reader]
 	if delete(s.readers, reader); len(s.readers) == 0 && ours {
@@ -216,7 +241,7 @@ func (s *snapshot) withReader(ctx context.Context, use func(*conn) error) error 
 	}
 	s.readersMu.Unlock()
 	if reader.close(); ours {
-		s.database.kill(reader)
+		s.database.kill(running...)
 	}
 	return s.Explain(err)
 }

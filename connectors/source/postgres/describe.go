@@ -68,7 +68,8 @@ func (s *snapshot) Describe(relation source.Relation) (*source.Description, erro
 		return nil, err
 	}
 	description := new(source.Description)
-	return description, s.withLeader(func(ctx context.Context, leader *pgconn.PgConn) error {
+	return description, s.withPrivileges(func(ctx context.Context, leader *pgconn.PgConn) error {
+		*description = source.Description{}
 		statement, err := leader.Prepare(ctx, "", "SELECT * FROM "+relation.From(quote), nil)
 		if err != nil {
 			return classify(err)

@@ -2,6 +2,7 @@
 package postgres
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"net"
@@ -77,20 +78,18 @@ const settings = `SET LOCAL TimeZone = 'UTC'; SET LOCAL DateStyle = 'ISO, YMD'; 
 
 // begin connects, and starts a read-only transaction with the given statement.
 func (d *database) begin(ctx context.Context, start string) (*pgconn.PgConn, error) {
-	login, err := d.credentials.Get(ctx)
+	conn, err := source.SignIn(ctx, d.credentials, func(login source.Login) (*pgconn.PgConn, error) {
+		config := d.config.Copy()
+		config.User, config.Password = cmp.Or(login.User, config.User), cmp.Or(login.Password, config.Password)
+		conn, err := pgconn.ConnectConfig(ctx, config)
+		if err != nil {
+			return nil, d.classifyConnect(err)
+		}
+		conn.CustomData()[loginKey] = login
+		return conn, nil
+	})
 	if err != nil {
 		return nil, err
-	}
-	config := d.config.Copy()
-	if login.User != "" {
-		config.User = login.User
-	}
-	if login.Password != "" {
-		config.Password = login.Password
-	}
-	conn, err := pgconn.ConnectConfig(ctx, config)
-	if err != nil {
-		return nil, d.classifyConnect(err, login)
 	}
 	// With row_security off, the server raises an error where a policy would have left rows out.
 	rowSecurity := "SET LOCAL row_security = off"
@@ -99,7 +98,7 @@ func (d *database) begin(ctx context.Context, start string) (*pgconn.PgConn, err
 	}
 	if err := exec(ctx, conn, start+";"+settings+rowSecurity); err != nil {
 		hangUp(conn)
-		return nil, err
+		return nil, explain(ctx, conn, err)
 	}
 	return conn, nil
 }
@@ -107,10 +106,11 @@ func (d *database) begin(ctx context.Context, start string) (*pgconn.PgConn, err
 // control returns a connection for the catalog and for locks. It reads committed data, so that a
 // snapshot exported after the locks were taken is also younger than they are.
 func (d *database) control(ctx context.Context) (*pgconn.PgConn, error) {
-	if conn := d.spare; conn != nil {
+	if conn := d.spare; conn != nil && !loginOf(conn).Replaced() {
 		d.spare = nil
 		return conn, nil
 	}
+	d.Close()
 	return d.begin(ctx, "BEGIN ISOLATION LEVEL READ COMMITTED READ ONLY")
 }
 
@@ -129,9 +129,12 @@ func (d *database) Tables(ctx context.Context) ([]source.Table, error) {
 		WHERE c.relkind IN ('r', 'p', 'v', 'm', 'f') AND c.relpersistence <> 't'
 			AND has_schema_privilege(n.oid, 'USAGE') AND has_any_column_privilege(c.oid, 'SELECT')
 		ORDER BY 1, 2`)
+	if err == nil {
+		err = checkUser(ctx, conn)
+	}
 	if err != nil {
 		hangUp(conn)
-		return nil, err
+		return nil, explain(ctx, conn, err)
 	}
 	d.spare = conn
 	tables := make([]source.Table, len(rows))
@@ -191,13 +194,12 @@ func query(ctx context.Context, conn *pgconn.PgConn, sql string, args ...string)
 	return rows, classify(err)
 }
 
-func (d *database) classifyConnect(err error, login source.Login) error {
+func (d *database) classifyConnect(err error) error {
 	if server, ok := errors.AsType[*pgconn.PgError](err); ok {
 		if !strings.HasPrefix(server.Code, "28") {
 			return classify(server)
 		}
-		d.credentials.Refused(login)
-		return fault.New(fault.Denied, "PostgreSQL refused the login: %w", server).
+		return fault.New(fault.Denied, "PostgreSQL %w: %w", source.ErrRefused, server).
 			Fix("Check the connection's user and password in agent.yaml, and the server's pg_hba.conf.")
 	}
 	if _, unreachable := errors.AsType[net.Error](err); !unreachable && d.tlsImplied {

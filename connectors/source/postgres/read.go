@@ -25,7 +25,11 @@ func (s *snapshot) Read(ctx context.Context, selection *source.Selection, chunk 
 	}
 	err := s.withReader(ctx, func(reader *pgconn.PgConn) error {
 		reader.Frontend().SetMaxBodyLen(into.MaxRowBytes())
-		tag, err := reader.CopyTo(ctx, rows, "COPY ("+statement(selection, columns, chunk)+") TO STDOUT (FORMAT binary)")
+		var guard []string
+		if loginOf(reader).Lease != nil {
+			guard = []string{userExists}
+		}
+		tag, err := reader.CopyTo(ctx, rows, "COPY ("+statement(selection, columns, chunk, guard...)+") TO STDOUT (FORMAT binary)")
 		switch {
 		case rows.err != nil:
 			return rows.err

@@ -3,10 +3,12 @@ package postgres
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"strconv"
 	"strings"
 	"sync"
+	"sync/atomic"
 
 	"github.com/jackc/pgx/v5/pgconn"
 
@@ -19,12 +21,14 @@ import (
 type snapshot struct {
 	*source.Life
 	database *database
-	id       string
+	id       atomic.Value // a string, which changes with the leader
 	refused  map[source.Relation]error
+	leased   bool // its users are temporary
 
-	leaderMu sync.Mutex
-	leader   *pgconn.PgConn
-	types    map[typeKey]*columnType
+	handoverMu sync.Mutex
+	leaderMu   sync.Mutex
+	leader     *pgconn.PgConn
+	types      map[typeKey]*columnType
 
 	slots     chan struct{}
 	readersMu sync.Mutex
@@ -42,9 +46,13 @@ func (d *database) Snapshot(ctx context.Context, relations []source.Relation, re
 	}
 	if err := s.export(ctx, relations); err != nil {
 		hangUp(leader)
-		return nil, err
+		return nil, explain(ctx, leader, err)
 	}
 	s.Life = source.NewLife(ctx)
+	if login := loginOf(leader); login.Lease != nil {
+		s.leased = true
+		go s.followLeases(login)
+	}
 	s.Watch(s.inTheWay, s.release)
 	return s, nil
 }
@@ -62,12 +70,21 @@ func (s *snapshot) export(ctx context.Context, relations []source.Relation) erro
 		if err := exec(ctx, s.leader, undo+"RELEASE open"); err != nil {
 			return err
 		}
+		if err := explain(ctx, s.leader, s.refused[relation]); errors.Is(err, source.ErrLapsed) {
+			return err
+		}
 	}
-	rows, err := query(ctx, s.leader, "SELECT pg_export_snapshot()")
-	if err == nil {
-		s.id = rows[0][0]
-	}
+	id, err := exportSnapshot(ctx, s.leader)
+	s.id.Store(id)
 	return err
+}
+
+func exportSnapshot(ctx context.Context, conn *pgconn.PgConn) (string, error) {
+	rows, err := query(ctx, conn, "SELECT pg_export_snapshot()")
+	if err != nil {
+		return "", err
+	}
+	return rows[0][0], nil
 }
 
 // lock plans a read of the relation. Unlike LOCK TABLE, that works for queries and materialised
@@ -106,7 +123,7 @@ func (s *snapshot) ask(sql string, args ...string) (rows [][]string, err error) 
 }
 
 func (s *snapshot) inTheWay() (bool, error) {
-	pids := []string{strconv.Itoa(int(s.leader.PID()))}
+	var pids []string
 	s.readersMu.Lock()
 	for reader := range s.readers {
 		pids = append(pids, strconv.Itoa(int(reader.PID())))
@@ -148,7 +165,7 @@ func (s *snapshot) withReader(ctx context.Context, use func(*pgconn.PgConn) erro
 		_, lost := s.ask("SELECT")
 		return cmp.Or(lost, err)
 	}
-	err = use(reader)
+	err = explain(ctx, reader, use(reader))
 
 	s.readersMu.Lock()
 	defer s.readersMu.Unlock()
@@ -162,7 +179,10 @@ func (s *snapshot) withReader(ctx context.Context, use func(*pgconn.PgConn) erro
 func (s *snapshot) takeReader(ctx context.Context) (*pgconn.PgConn, error) {
 	s.readersMu.Lock()
 	for reader, inUse := range s.readers {
-		if !inUse {
+		if !inUse && loginOf(reader).Replaced() {
+			delete(s.readers, reader)
+			hangUp(reader)
+		} else if !inUse {
 			s.readers[reader] = true
 			s.readersMu.Unlock()
 			return reader, nil
@@ -170,7 +190,7 @@ func (s *snapshot) takeReader(ctx context.Context) (*pgconn.PgConn, error) {
 	}
 	s.readersMu.Unlock()
 
-	reader, err := s.database.begin(ctx, "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY; SET TRANSACTION SNAPSHOT "+literal(s.id))
+	reader, err := s.join(ctx)
 	if err != nil {
 		return nil, err
 	}
@@ -192,12 +212,17 @@ func (s *snapshot) Plan(selection *source.Selection, _ []byte) (source.Plan, err
 		return plan, nil
 	}
 	// Before version 14 each range would scan the whole table; foreign tables and other storage have no pages.
-	rows, err := s.ask(`
+	const sizes = `
 		WITH RECURSIVE family(oid) AS (
 			SELECT $1::regclass::oid UNION SELECT inhrelid FROM pg_inherits JOIN family ON inhparent = family.oid)
 		SELECT sum(greatest(reltuples, 0))::bigint, sum(size)::bigint, max(size) / current_setting('block_size')::int,
 			bool_and(relkind = 'p' OR relkind IN ('r', 'm') AND relam = 2) AND current_setting('server_version_num')::int >= 140000
-		FROM family, LATERAL (SELECT *, pg_relation_size(oid) AS size FROM pg_class WHERE oid = family.oid) c`, selection.From(quote))
+		FROM family, LATERAL (SELECT *, pg_relation_size(oid) AS size FROM pg_class WHERE oid = family.oid) c`
+	var rows [][]string
+	err := s.withPrivileges(func(ctx context.Context, leader *pgconn.PgConn) (err error) {
+		rows, err = query(ctx, leader, sizes, selection.From(quote))
+		return err
+	})
 	if err != nil {
 		return plan, err
 	}

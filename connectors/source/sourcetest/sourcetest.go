@@ -2,6 +2,7 @@
 package sourcetest
 
 import (
+	"cmp"
 	"context"
 	"net/url"
 	"slices"
@@ -19,11 +20,13 @@ type Fixture struct {
 	*testenv.Database
 	T    *testing.T
 	Open source.Opener
+	// Credentials, if set, are used in place of the URL's.
+	Credentials source.Credentials
 }
 
 // New returns a fixture on the package's server of that engine.
 func New(t *testing.T, engine testenv.Engine, open source.Opener) *Fixture {
-	return &Fixture{testenv.New(t, engine), t, open}
+	return &Fixture{Database: testenv.New(t, engine), T: t, Open: open}
 }
 
 // Must fails the test on an error.
@@ -47,7 +50,7 @@ func (f *Fixture) Source() source.Source {
 	user := location.User.Username()
 	password, _ := location.User.Password()
 	location.User = nil
-	opened, err := f.Open(source.Config{URL: location, Credentials: login{User: user, Password: password}})
+	opened, err := f.Open(source.Config{URL: location, Credentials: cmp.Or[source.Credentials](f.Credentials, login{User: user, Password: password})})
 	f.Must(err)
 	f.T.Cleanup(opened.Close)
 	return opened

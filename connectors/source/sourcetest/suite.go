@@ -31,6 +31,10 @@ func Run(t *testing.T, engine testenv.Engine, open source.Opener) {
 		tests["gives way to DDL while stalled"] = givesWay
 		tests["does not queue behind a lock"] = doesNotQueue
 		tests["leaves no session behind"] = leavesNothing
+		tests["outlives its temporary user"] = outlivesUser
+		tests["gives way to DDL after its user's end"] = givesWayWithoutUser
+		tests["lists no fewer tables after its user's end"] = listsWithoutUser
+		tests["reads a refused secret again once"] = readsSecretAgain
 	}
 	for name, test := range tests {
 		t.Run(name, func(t *testing.T) { test(New(t, engine, open)) })
