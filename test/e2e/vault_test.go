@@ -66,7 +66,7 @@ func newVaulted(t *testing.T, engine testenv.Engine, tokenTTL, tokenMax string) 
 		r.Header.Del("Accept-Encoding")
 		proxy.ServeHTTP(reply, r)
 		for _, match := range secretField.FindAllStringSubmatch(reply.Body.String(), -1) {
-			v.given.Store(match[2], match[1])
+			v.given.LoadOrStore(match[2], match[1]) // a renewal repeats a lent token
 		}
 		w.WriteHeader(reply.Code)
 		_, _ = reply.Body.WriteTo(w)
@@ -122,6 +122,10 @@ func (v *vaulted) inOneAttempt(id string) {
 func (v *vaulted) leavesNothing() {
 	v.Helper()
 	printed := v.Outflow("runs", "list", "--json").Out + v.Outflow("agent", "list", "--json").Out
+	for _, upkeep := range []string{"agent check plant", "agent rotate plant", "agent rotate plant --json"} {
+		printed += v.exits(0, upkeep).Out
+	}
+	v.mentions(printed, "signed in to "+v.front, v.mount)
 	if status := v.agent.Stop(syscall.SIGTERM); status != 0 || strings.Count(v.agent.Log(), "agent starting") != 1 || v.users() != 0 {
 		v.Errorf("the agent ended with status %d, and left %d users", status, v.users())
 	}
@@ -153,6 +157,7 @@ func (v *vaulted) leavesNothing() {
 const slowly = "memory: 64MiB, bandwidth: "
 
 func TestVaultCopyOutlivesThreeLeases(t *testing.T) {
+	t.Parallel()
 	for _, engine := range servers[:2] {
 		t.Run(string(engine), func(t *testing.T) {
 			v := newVaulted(t, engine, "4s", "9s")
@@ -172,6 +177,7 @@ func TestVaultCopyOutlivesThreeLeases(t *testing.T) {
 }
 
 func TestVaultTokenRevokedInMidCopy(t *testing.T) {
+	t.Parallel()
 	for _, engine := range servers {
 		t.Run(string(engine), func(t *testing.T) {
 			v := newVaulted(t, engine, "1h", "2h")
@@ -200,6 +206,7 @@ func TestVaultTokenRevokedInMidCopy(t *testing.T) {
 
 // With a lent token, the next one comes late. There are more chunks than readers, so some start after the user's end.
 func TestVaultLentTokenRevokedBetweenChunks(t *testing.T) {
+	t.Parallel()
 	for _, engine := range servers[:2] {
 		t.Run(string(engine), func(t *testing.T) {
 			v := newVaulted(t, engine, "1h", "2h")
@@ -243,6 +250,7 @@ func TestVaultLentTokenRevokedBetweenChunks(t *testing.T) {
 }
 
 func TestVaultPasswordRotatedInMidCopy(t *testing.T) {
+	t.Parallel()
 	for _, engine := range servers[:2] {
 		for _, kind := range []string{"static role", "kv"} {
 			t.Run(string(engine)+" "+kind, func(t *testing.T) {
