@@ -15,7 +15,7 @@ import (
 // converter adds one file's values to a column, or to a part of a nested one.
 type converter struct {
 	// quick, if set, adds text that is spelled in the plainest way, and reports whether it did.
-	quick func(*batch.Column, []byte) bool
+	quick spelling.Quick
 	style spelling.Style
 
 	table    *Table
@@ -45,6 +45,13 @@ func newConverter(t *Table, source *record.Source, path string, of batch.Type) *
 		c.names, c.members = record.NamesOf(of.Fields), make([]*record.Value, len(of.Fields))
 	}
 	return c
+}
+
+// learn looks at a value ahead of its turn.
+func (c *converter) learn(v *record.Value) {
+	if v.Kind == record.Bare || v.Kind == record.Quoted {
+		c.style.Learn(c.kind, v.Text)
+	}
 }
 
 func (c *converter) marksNull(text []byte) bool {
@@ -160,7 +167,7 @@ func (c *converter) appendElements(column *batch.Column, v *record.Value) (cut e
 	case c.kind == batch.Map && v.Kind == record.Object:
 		elements = nil
 		for _, member := range v.Members {
-			elements = append(elements, record.Value{Kind: record.Quoted, Text: []byte(member.Name)}, member)
+			elements = append(elements, record.Bytes(batch.Text, []byte(member.Name)), member)
 		}
 	case v.Kind == record.List && len(elements)%len(c.children) == 0:
 	case c.markup:

@@ -7,6 +7,7 @@ import (
 	"io"
 
 	"outflow/connectors/format/record"
+	"outflow/connectors/format/spelling"
 	"outflow/connectors/storage"
 	"outflow/internal/fault"
 	"outflow/protocol/batch"
@@ -109,7 +110,7 @@ func (s *shape) add(v *record.Value, markup bool) {
 		case v.Text[0] == 't' || v.Text[0] == 'f':
 			s.boolean = true
 			return
-		case !bytes.ContainsAny(v.Text, ".eE"):
+		case !bytes.ContainsAny(v.Text, ".eENI"):
 			s.whole = true
 			if len(v.Text) > 18 && !batch.Of(batch.Int64).Fits(v.Text) {
 				s.text = true
@@ -117,7 +118,7 @@ func (s *shape) add(v *record.Value, markup bool) {
 		default:
 			s.fraction = true
 		}
-		s.inexact = s.inexact || (len(v.Text) > 15 || bytes.ContainsAny(v.Text, "eE")) && !batch.Of(batch.Float64).Fits(v.Text)
+		s.inexact = s.inexact || (len(v.Text) > 15 || bytes.ContainsAny(v.Text, "eE")) && !exactFloat(v.Text)
 	default:
 		s.text = s.text || !markup || len(bytes.TrimSpace(v.Text)) > 0
 	}
@@ -143,6 +144,11 @@ func (s *shape) addMembers(values []record.Value, markup bool) {
 		}
 		s.members[at].add(&values[i], markup)
 	}
+}
+
+func exactFloat(number []byte) bool {
+	_, exact := spelling.Float(number)
+	return exact
 }
 
 func hasName(values []record.Value, name string) bool {

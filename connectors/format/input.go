@@ -28,9 +28,10 @@ func (in *input) close() {
 	}
 }
 
-// random returns the input for a format that is not read from start to end.
-func (in *input) random() (io.ReaderAt, int64, error) {
+// random returns the input for a format that is not read from start to end. If it is scattered, no read fetches ahead.
+func (in *input) random(scattered bool) (io.ReaderAt, int64, error) {
 	if in.file != nil && in.file.size > spool.InMemory {
+		in.file.scattered = scattered
 		return in.file, in.file.size, nil
 	}
 	copied := &spool.Spool{}
@@ -52,6 +53,8 @@ type stored struct {
 	size   int64
 	stream io.ReadCloser
 	at     int64
+	// scattered gives each read a stream of just its length.
+	scattered bool
 }
 
 func (s *stored) ReadAt(p []byte, offset int64) (n int, err error) {
@@ -61,15 +64,18 @@ func (s *stored) ReadAt(p []byte, offset int64) (n int, err error) {
 	if err := context.Cause(s.ctx); err != nil {
 		return 0, storeError{err}
 	}
-	if s.stream == nil || s.at != offset {
+	wanted, length := int(min(int64(len(p)), s.size-offset)), s.size-offset
+	if s.scattered {
+		length = int64(wanted)
+	}
+	if s.stream == nil || s.at != offset || s.scattered {
 		s.close()
-		stream, err := s.store.Open(s.ctx, s.path, offset, s.size-offset)
+		stream, err := s.store.Open(s.ctx, s.path, offset, length)
 		if err != nil {
 			return 0, storeError{err}
 		}
 		s.stream = stream
 	}
-	wanted := int(min(int64(len(p)), s.size-offset))
 	n, err = io.ReadFull(s.stream, p[:wanted])
 	s.at = offset + int64(n)
 	switch {

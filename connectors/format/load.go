@@ -71,8 +71,8 @@ func (l *loader) learn() {
 	var styles []*spelling.Style
 	for i, c := range l.converters {
 		for _, values := range l.file.Sample {
-			if place := l.places[i]; place >= 0 && (values[place].Kind == record.Bare || values[place].Kind == record.Quoted) {
-				c.style.Learn(c.kind, values[place].Text)
+			if place := l.places[i]; place >= 0 {
+				c.learn(&values[place])
 			}
 		}
 		styles = append(styles, &c.style)

@@ -10,9 +10,12 @@ import (
 	"strings"
 
 	"outflow/connectors/format/delimited"
+	"outflow/connectors/format/fixed"
 	"outflow/connectors/format/grid"
+	"outflow/connectors/format/jsonfile"
 	"outflow/connectors/format/record"
 	"outflow/connectors/format/text"
+	"outflow/connectors/format/xmlfile"
 	"outflow/internal/fault"
 )
 
@@ -69,7 +72,7 @@ func (t *Table) each(ctx context.Context, piece Piece, visit func(*opened) error
 	}
 	return t.unpack(ctx, piece, func(in *input) error {
 		file, err := t.open(in)
-		if err == io.EOF { //nolint:errorlint // a wrapped end is one that came too early
+		if err == io.EOF {
 			return nil
 		}
 		if at, ok := errors.AsType[*record.LineError](err); ok {
@@ -101,7 +104,18 @@ func (t *Table) parse(in *input, file *opened) (source *record.Source, err error
 	case "":
 		return nil, fault.New(fault.Invalid, "the name does not say what format the file has").
 			Fix("Set `read.format`, or narrow `match` (`read.entries` inside a zip archive). Save an .xls or .ods workbook as .xlsx first.")
-		//BINARY
+	case "xlsx":
+		file.Unit = "row"
+		if source, err = openWorkbook(in, layout); err == nil {
+			source.Unit = file.Unit
+		}
+		return source, err
+	case "avro":
+		return openAvro(in, settings.Schema)
+	case "parquet":
+		return openParquet(in)
+	case "xml":
+		return xmlfile.Open(in, settings)
 	}
 	decoded, err := text.Decode(in, settings.Encoding)
 	if err != nil {
@@ -109,7 +123,12 @@ func (t *Table) parse(in *input, file *opened) (source *record.Source, err error
 	}
 	window := text.NewWindow(decoded)
 	in.later(window.Close)
-	//TEXT
+	switch format {
+	case "json", "jsonl":
+		return jsonfile.Open(window, settings.Record, format == "jsonl"), nil
+	case "fixed":
+		return fixed.Open(window, settings)
+	}
 	if settings.Format == "tsv" {
 		settings.Delimiter = cmp.Or(settings.Delimiter, "tab")
 	}
@@ -117,6 +136,7 @@ func (t *Table) parse(in *input, file *opened) (source *record.Source, err error
 	if err != nil {
 		return nil, err
 	}
+	layout.Overflow = "Put quotes around a value that holds the delimiter. If the header is further down, set `read.skip_rows`; or check `read.delimiter`."
 	if file.table, source, err = grid.Open(scanner, layout); err == nil {
 		file.dialect, source.CommaLikely = scanner.Dialect, string(scanner.Delimiter) == ";"
 	}

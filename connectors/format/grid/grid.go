@@ -26,6 +26,8 @@ type Options struct {
 	Expected []string
 	// Sheet says that rows end with their last value, and that empty ones may be absent.
 	Sheet bool
+	// Overflow is the remedy for a row of text with too many fields.
+	Overflow string
 }
 
 type row struct {
@@ -226,8 +228,7 @@ func (t *Table) shape(cells []record.Value) ([]record.Value, error) {
 		return nil, &record.BadRow{Reason: "the row has a value in a column without a header", Fields: cells,
 			Remedy: "Give the column a header, or say where the table is with `read.range`."}
 	case outside || !t.Sheet && len(cells) > t.most:
-		return nil, &record.BadRow{Reason: t.miscount(cells), Fields: cells,
-			Remedy: "Put quotes around a value that holds the delimiter. If the header is further down, set `read.skip_rows`; or check `read.delimiter`."}
+		return nil, &record.BadRow{Reason: t.miscount(cells), Fields: cells, Remedy: t.Overflow}
 	case len(cells) >= t.right:
 		return cells[t.left:t.right], nil
 	case t.Sheet || t.Settings.PadShortRows:

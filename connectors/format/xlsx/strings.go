@@ -1,0 +1,99 @@
+package xlsx
+
+import (
+	"bytes"
+	"encoding/binary"
+	"encoding/xml"
+	"regexp"
+	"slices"
+	"strconv"
+	"unicode/utf16"
+
+	"outflow/connectors/format/spool"
+	"outflow/connectors/format/xmlfile"
+)
+
+// sharedStrings is the workbook's table of text, which can be larger than memory.
+type sharedStrings struct {
+	text, ends  spool.Spool
+	count, size uint64
+	buffer      []byte
+}
+
+func (s *sharedStrings) close() {
+	s.text.Close()
+	s.ends.Close()
+}
+
+func (s *sharedStrings) add(tokens *xmlfile.Tokens, e xml.StartElement) (err error) {
+	if e.Name.Local != "si" {
+		return nil
+	}
+	if s.buffer, err = appendText(s.buffer[:0], tokens, e); err != nil {
+		return err
+	}
+	if _, err := s.text.Write(s.buffer); err != nil {
+		return err
+	}
+	s.count, s.size = s.count+1, s.size+uint64(len(s.buffer))
+	_, err = s.ends.Write(binary.LittleEndian.AppendUint64(s.buffer[:0], s.size))
+	return err
+}
+
+// append adds the string whose number is written in index.
+func (s *sharedStrings) append(out, index []byte) ([]byte, error) {
+	i, err := strconv.ParseUint(string(index), 10, 64)
+	if err != nil || i >= s.count {
+		return nil, errDamaged("a cell refers to text that is not there")
+	}
+	var ends [16]byte
+	if i == 0 {
+		_, err = s.ends.ReadAt(ends[8:], 0)
+	} else {
+		_, err = s.ends.ReadAt(ends[:], int64(i-1)*8)
+	}
+	if err != nil {
+		return nil, err
+	}
+	start := binary.LittleEndian.Uint64(ends[:])
+	size := int(binary.LittleEndian.Uint64(ends[8:]) - start)
+	out = slices.Grow(out, size)[:len(out)+size]
+	_, err = s.text.ReadAt(out[len(out)-size:], int64(start))
+	return out, err
+}
+
+// appendText adds the text of a value or of a string's runs, without phonetic guides, up to the element's end.
+func appendText(out []byte, tokens *xmlfile.Tokens, e xml.StartElement) ([]byte, error) {
+	start, wanted, guide := len(out), e.Name.Local == "v", false
+	for depth := tokens.Depth; tokens.Depth >= depth; {
+		token, err := tokens.Next()
+		switch token := token.(type) {
+		case nil:
+			return nil, err
+		case xml.StartElement:
+			wanted, guide = token.Name.Local == "t", guide || token.Name.Local == "rPh"
+		case xml.EndElement:
+			wanted, guide = false, guide && token.Name.Local != "rPh"
+		case xml.CharData:
+			if wanted && !guide {
+				out = append(out, token...)
+			}
+		}
+	}
+	if bytes.Contains(out[start:], []byte("_x")) {
+		out = append(out[:start], escapes.ReplaceAllFunc(out[start:], unescape)...)
+	}
+	return out, nil
+}
+
+// escapes matches how a workbook writes the characters that XML cannot hold, such as _x000D_.
+var escapes = regexp.MustCompile(`(?:_x[0-9A-Fa-f]{4}_)+`)
+
+func unescape(run []byte) []byte {
+	var units []uint16
+	for escape := range slices.Chunk(run, len("_x000D_")) {
+		unit, _ := strconv.ParseUint(string(escape[2:6]), 16, 16)
+		units = append(units, uint16(unit))
+	}
+	return []byte(string(utf16.Decode(units)))
+}

@@ -1,0 +1,193 @@
+// Package xlsx reads one sheet of an Excel workbook, row by row, as the values that its cells hold rather than show.
+package xlsx
+
+import (
+	"archive/zip"
+	"encoding/xml"
+	"io"
+	"path"
+	"slices"
+	"strings"
+
+	"outflow/connectors/format/grid"
+	"outflow/connectors/format/record"
+	"outflow/connectors/format/xmlfile"
+	"outflow/internal/fault"
+	"outflow/internal/suggest"
+	"outflow/protocol/spec"
+)
+
+// mostEntries bounds a workbook's sheets, relationships and styles, of which Excel allows 65,490.
+const mostEntries = 200_000
+
+type sheet struct {
+	name, part string
+	hidden     bool
+}
+
+// Workbook is an open file.
+type Workbook struct {
+	archive   *zip.Reader
+	openEntry func(*zip.File) (io.Reader, error)
+	sheets    []sheet
+	from1904  bool
+	styles    []style
+	shared    sharedStrings
+}
+
+// New returns the workbook in an archive, whose entries it opens with openEntry.
+func New(archive *zip.Reader, openEntry func(*zip.File) (io.Reader, error)) *Workbook {
+	return &Workbook{archive: archive, openEntry: openEntry}
+}
+
+// Close releases what Open took.
+func (w *Workbook) Close() { w.shared.close() }
+
+// Open starts on the sheet that the settings name. It returns io.EOF if there are no rows.
+func (w *Workbook) Open(options grid.Options) (*record.Source, error) {
+	if err := w.load(); err != nil {
+		return nil, err
+	}
+	chosen, err := w.choose(options.Settings.Sheet)
+	if err != nil {
+		return nil, err
+	}
+	rows, err := w.rows(chosen, options.Settings)
+	if err != nil {
+		return nil, err
+	}
+	options.Sheet = true
+	_, source, err := grid.Open(rows, options)
+	return source, err
+}
+
+func errDamaged(format string, args ...any) error {
+	return fault.New(fault.Failed, "the workbook is damaged: "+format, args...).Fix("Open it in a spreadsheet program and save it as .xlsx.")
+}
+
+func (w *Workbook) tokens(part string) (*xmlfile.Tokens, error) {
+	for _, entry := range w.archive.File {
+		if strings.EqualFold(strings.ReplaceAll(entry.Name, `\`, "/"), part) {
+			content, err := w.openEntry(entry)
+			if err != nil {
+				return nil, err
+			}
+			return xmlfile.NewTokens(content, "")
+		}
+	}
+	return nil, errDamaged("it lacks the part %q", part)
+}
+
+// walk calls visit at the start of each element of a part.
+func (w *Workbook) walk(part string, visit func(*xmlfile.Tokens, xml.StartElement) error) error {
+	tokens, err := w.tokens(part)
+	for err == nil {
+		var token xml.Token
+		tokens.Renew()
+		token, err = tokens.Next()
+		if start, ok := token.(xml.StartElement); ok {
+			err = visit(tokens, start)
+		}
+	}
+	if err == io.EOF {
+		return nil
+	}
+	return err
+}
+
+type relationship struct{ id, kind, part string }
+
+func (w *Workbook) relationships(of string) (found []relationship, err error) {
+	folder, name := path.Split(of)
+	err = w.walk(folder+"_rels/"+name+".rels", func(_ *xmlfile.Tokens, e xml.StartElement) error {
+		target, absolute := strings.CutPrefix(xmlfile.Attribute(e, "Target"), "/")
+		if !absolute {
+			target = path.Join(folder, target)
+		}
+		found = append(found, relationship{xmlfile.Attribute(e, "Id"), path.Base(xmlfile.Attribute(e, "Type")), target})
+		return checkCount(len(found))
+	})
+	return found, err
+}
+
+func checkCount(count int) error {
+	if count > mostEntries {
+		return errDamaged("it has more than %d sheets or styles", mostEntries)
+	}
+	return nil
+}
+
+func (w *Workbook) load() error {
+	roots, err := w.relationships("")
+	if err != nil {
+		return err
+	}
+	main := slices.IndexFunc(roots, func(r relationship) bool { return r.kind == "officeDocument" })
+	if main < 0 {
+		return errDamaged("it has no main part")
+	}
+	related, err := w.relationships(roots[main].part)
+	if err != nil {
+		return err
+	}
+	worksheets := map[string]string{}
+	for _, r := range related {
+		switch r.kind {
+		case "worksheet":
+			worksheets[r.id] = r.part
+		case "styles":
+			err = w.loadStyles(r.part)
+		case "sharedStrings":
+			err = w.walk(r.part, w.shared.add)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return w.walk(roots[main].part, func(_ *xmlfile.Tokens, e xml.StartElement) error {
+		if system := xmlfile.Attribute(e, "date1904"); e.Name.Local == "workbookPr" && system != "" {
+			w.from1904 = system == "1" || system == "true"
+		}
+		if part := worksheets[xmlfile.Attribute(e, "id")]; e.Name.Local == "sheet" && part != "" {
+			state := xmlfile.Attribute(e, "state")
+			w.sheets = append(w.sheets, sheet{xmlfile.Attribute(e, "name"), part, state != "" && state != "visible"})
+		}
+		return checkCount(len(w.sheets))
+	})
+}
+
+// choose returns the sheet with the name or, without one, the only visible sheet that has data.
+func (w *Workbook) choose(name string) (sheet, error) {
+	if len(w.sheets) == 0 {
+		return sheet{}, errDamaged("it has no sheet")
+	}
+	var names []string
+	var found []sheet
+	for _, s := range w.sheets {
+		names = append(names, s.name)
+		if name != "" && strings.EqualFold(strings.TrimSpace(s.name), strings.TrimSpace(name)) || name == "" && len(w.sheets) == 1 {
+			return s, nil
+		}
+		if name != "" || s.hidden || len(found) > 1 {
+			continue
+		}
+		rows, err := w.rows(s, spec.Read{})
+		if err == nil {
+			_, err = rows.Next()
+		}
+		if err == nil {
+			found = append(found, s)
+		} else if err != io.EOF {
+			return s, err
+		}
+	}
+	switch {
+	case name != "":
+		return sheet{}, fault.New(fault.Failed, "there is no sheet %s", name).Fix("%s", suggest.Hint(name, names))
+	case len(found) > 1:
+		return sheet{}, fault.New(fault.Failed, "both of the sheets %q and %q have data", found[0].name, found[1].name).Fix("Say which to read with `read.sheet`.")
+	case len(found) == 0:
+		return sheet{}, io.EOF
+	}
+	return found[0], nil
+}
