@@ -132,3 +132,21 @@ func TestFieldsAreMatchedByNameOrAliasOrTakeTheirDefault(t *testing.T) {
 		}
 	}
 }
+
+func TestNestedValuesAreResolved(t *testing.T) {
+	number := batch.Of(batch.Int32)
+	pair := batch.Type{Kind: batch.Struct, Fields: []batch.Field{{Name: "a", Type: number}, {Name: "b", Type: number}}}
+	open := foldertest.Open(t, avro.Open, spec.Output{Avro: spec.AvroOutput{Schema: `{"type": "record", "name": "R", "fields": [
+		{"name": "object", "type": ["null", {"type": "map", "values": "long"}]},
+		{"name": "pairs", "type": [{"type": "array", "items": ["null", {"type": "record", "name": "P", "fields": [
+			{"name": "c", "type": "string", "default": "new"}, {"name": "second", "aliases": ["b"], "type": ["double", "null"]}]}]}, "null"]}]}`}})
+	dir := foldertest.Random(t, open, batch.Schema{{Name: "pairs", Type: batch.ListOf(pair)}, {Name: "object", Type: pair}}, 1)
+	got := testenv.Python(t, dir, foldertest.Prelude+`
+for got, row in zip(fastavro.reader(open(out, "rb")), truth.to_pylist(), strict=True):
+    assert got["object"] == (row["object"] and {key: value for key, value in row["object"].items() if value is not None}), (got, row)
+    assert got["pairs"] == (row["pairs"] and [pair and {"c": "new", "second": pair["b"]} for pair in row["pairs"]]), (got, row)
+result = len(truth)`)
+	if got != "250" {
+		t.Errorf("%s rows", got)
+	}
+}

@@ -184,6 +184,8 @@ func resolveValue(t batch.Type, node *avro.SchemaNode, place string) (valueEncod
 			return nil, err
 		}
 		return func(out []byte, c *batch.Cells, _ int64, _ []byte) ([]byte, error) { return entry(out, c) }, nil
+	case t.Kind == batch.Struct && node.Type == "map":
+		return resolveAsMap(t, node.Values, place)
 	case t.Kind == batch.List && node.Type == "array":
 		var item cellEncoder
 		item, err = resolveCell(t.Fields[0].Type, node.Items, place+"[]")
@@ -220,4 +222,26 @@ func resolveValue(t batch.Type, node *avro.SchemaNode, place string) (valueEncod
 func resolveMembers(t batch.Type, record *avro.SchemaNode, place string) (cellEncoder, error) {
 	fields, err := resolveRecord(t.Fields, record, place+".")
 	return func(out []byte, c *batch.Cells) ([]byte, error) { return fields.encode(out, c.Child) }, err
+}
+
+// resolveAsMap serves objects read from JSON or XML, which arrive as structs. A member that is NULL has no entry.
+func resolveAsMap(t batch.Type, values *avro.SchemaNode, place string) (valueEncoder, error) {
+	members := make([]cellEncoder, len(t.Fields))
+	for i, field := range t.Fields {
+		var err error
+		if members[i], err = resolveCell(field.Type, values, place+"."+field.Name); err != nil {
+			return nil, err
+		}
+	}
+	return func(out []byte, c *batch.Cells, _ int64, _ []byte) (_ []byte, err error) {
+		for i, member := range members {
+			ahead := *c.Child(i)
+			if _, _, present := ahead.Next(); !present {
+				c.Child(i).Next()
+			} else if out, err = member(appendBytes(binary.AppendVarint(out, 1), []byte(t.Fields[i].Name)), c.Child(i)); err != nil {
+				return nil, err
+			}
+		}
+		return append(out, 0), nil
+	}, nil
 }

@@ -1,9 +1,11 @@
 package folder_test
 
 import (
+	"errors"
 	"strings"
 	"testing"
 
+	"outflow/connectors/sink"
 	"outflow/connectors/sink/delta"
 	"outflow/connectors/sink/folder"
 	"outflow/connectors/sink/folder/foldertest"
@@ -59,4 +61,28 @@ func TestANamedFileReplacesOnlyWhatTheCommitRemoves(t *testing.T) {
 	f.Expect("8")
 	f.Must(f.Store.Put(t.Context(), "t/theirs.txt", strings.NewReader("x"), false))
 	f.Refuses(write("eight", spec.Overwrite, "theirs.txt", "9"), "has a file named theirs.txt")
+}
+
+func TestEachPartitionGetsItsOwnFileAndAnOriginIsReplaced(t *testing.T) {
+	f := sinktest.New(t, folder.Open, "pyarrow")
+	// Each row is a value, its partition and its origin.
+	write := func(id, name string, replace map[string]bool, rows ...[3]string) error {
+		var commit sink.Commit
+		var parts []sink.Part
+		for _, row := range rows {
+			commit = f.Prepare(id, spec.Append, batch.Int64, row[0])
+			commit.Parts[0].Partition, commit.Parts[0].Origin = []*string{&row[1]}, row[2]
+			parts = append(parts, commit.Parts[0])
+		}
+		commit.Schema = append(commit.Schema, batch.Field{Name: "p", Type: batch.Of(batch.Text)})
+		commit.Parts, commit.PartitionBy, commit.FileName, commit.Replace = parts, []string{"p"}, name, replace
+		return errors.Join(f.Commit(commit), f.Sink().Discard(t.Context(), id))
+	}
+	f.Must(write("one", "all.parquet", nil, [3]string{"1", "in/out", "a"}, [3]string{"2", "5%", "b"}, [3]string{"3", "in/out", "a"}))
+	f.Refuses(write("two", "more.parquet", nil, [3]string{"8", "x", "c"}, [3]string{"9", "x", "d"}), "a file of their own")
+	f.Must(write("three", "", map[string]bool{"b": true}, [3]string{"4", "10:30", "b"}))
+	got := testenv.Python(t, f.Dir, `result = duckdb.execute("SELECT n, p FROM read_parquet(?, hive_partitioning=true) ORDER BY n", [path + "/**/*.parquet"]).fetchall()`)
+	if staged, err := (sink.Files{Store: f.Store, Folder: "t"}).Names(t.Context(), "_outflow/staged/"); got != "[(1, 'in/out'), (3, 'in/out'), (4, '10:30')]" || len(staged) > 0 || err != nil {
+		t.Error(got, staged, err)
+	}
 }

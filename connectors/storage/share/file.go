@@ -151,11 +151,11 @@ func (f *file) Close() error {
 	release(f.piece)
 	ahead := f.ahead
 	f.piece, f.unread, f.ahead, f.window, f.err = nil, nil, nil, 0, fs.ErrClosed
-	go func() {
+	start(f.session, func() (struct{}, error) {
 		for _, p := range ahead {
 			<-p.done
 		}
-		_ = f.handle.Close()
-	}()
+		return struct{}{}, f.handle.Close()
+	})
 	return nil
 }

@@ -62,6 +62,8 @@ type watched struct {
 	ready   chan struct{}
 	alive   context.Context
 	lose    context.CancelCauseFunc
+	jobs    chan func()
+	idle    atomic.Int32
 	began   time.Time
 	heard   atomic.Int64 // as a time.Duration since began
 }
@@ -78,7 +80,7 @@ func (t *tree) session(ctx context.Context) (*watched, error) {
 	}
 	t.mu.Lock()
 	if t.current == nil || t.current.alive.Err() != nil {
-		t.current = &watched{tree: t, ready: make(chan struct{}), began: time.Now()}
+		t.current = &watched{tree: t, ready: make(chan struct{}), jobs: make(chan func()), began: time.Now()}
 		t.current.alive, t.current.lose = context.WithCancelCause(t.life)
 		go t.current.run()
 	}
@@ -135,12 +137,34 @@ type pending[T any] struct {
 
 func start[T any](w *watched, call func() (T, error)) *pending[T] {
 	p := &pending[T]{done: make(chan struct{})}
-	go func() {
+	job := func() {
 		p.value, p.err = call()
 		w.progress()
 		close(p.done)
-	}()
+	}
+	select {
+	case w.jobs <- job:
+	default:
+		go w.work(job)
+	}
 	return p
+}
+
+// work stays for further jobs, since to grow a new goroutine's stack costs more than to read a small file.
+func (w *watched) work(job func()) {
+	const mostIdle = 128
+	for {
+		if job(); w.idle.Add(1) > mostIdle {
+			w.idle.Add(-1)
+			return
+		}
+		select {
+		case job = <-w.jobs:
+			w.idle.Add(-1)
+		case <-w.alive.Done():
+			return
+		}
+	}
 }
 
 // result waits for a call that concerns the given path.

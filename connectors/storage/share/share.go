@@ -35,6 +35,8 @@ type Config struct {
 	// Encrypt refuses an SMB session that is not encrypted.
 	Encrypt bool
 
+	// MaxConnections, if not 0, bounds the connections to the server. SMB uses up to 4, and SFTP one.
+	MaxConnections int
 	// Patience is how long a call waits while nothing arrives. The default is a minute.
 	Patience time.Duration
 }

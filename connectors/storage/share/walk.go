@@ -6,6 +6,7 @@ import (
 	"io/fs"
 	"iter"
 	"path"
+	"slices"
 	"strings"
 
 	"outflow/connectors/storage"
@@ -63,14 +64,10 @@ func (t *tree) walk(ctx context.Context, walk Walk, yield func(storage.Object) b
 	var listings []*pending[[]fs.FileInfo] // of the first folders
 	for ; len(folders) > 0; folders, listings, first = folders[1:], listings[1:], "" {
 		for _, folder := range folders[len(listings):min(len(folders), foldersAtOnce)] {
-			listings = append(listings, start(w, func() ([]fs.FileInfo, error) { return w.ReadDir(path.Clean(folder)) }))
+			listings = append(listings, start(w, func() ([]fs.FileInfo, error) { return w.list(path.Clean(folder), folder != top) }))
 		}
 		entries, err := listings[0].result(ctx, w, "list", path.Clean(folders[0]))
-		if listings[0] = nil; errors.Is(err, fs.ErrNotExist) && folders[0] != top {
-			// A folder that has gone since its parent was read has no files, if the share itself is still there.
-			_, err = t.lstat(ctx, ".")
-		}
-		if err != nil {
+		if listings[0] = nil; err != nil {
 			return err
 		}
 		for _, entry := range entries {
@@ -96,4 +93,23 @@ func (t *tree) walk(ctx context.Context, walk Walk, yield func(storage.Object) b
 		}
 	}
 	return nil
+}
+
+// list reads a folder, and believes that it has no files only after a second look.
+func (w *watched) list(folder string, mayBeGone bool) ([]fs.FileInfo, error) {
+	entries, err := w.ReadDir(folder)
+	switch {
+	case err == nil && len(entries) == 0:
+		// A server leaves out what it cannot describe, as in a folder that may be read but not entered.
+		if _, err := w.Lstat(path.Join(folder, "_")); errors.Is(err, fs.ErrPermission) || fault.KindOf(err) == fault.Transient {
+			return nil, err
+		}
+	case errors.Is(err, fs.ErrNotExist) && mayBeGone && folder != ".":
+		// It has gone since its parent was read, unless the server lists a name that it cannot open.
+		beside, parentErr := w.list(path.Dir(folder), true)
+		if !slices.ContainsFunc(beside, func(e fs.FileInfo) bool { return e.Name() == path.Base(folder) }) {
+			return nil, parentErr
+		}
+	}
+	return entries, err
 }

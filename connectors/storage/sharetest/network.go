@@ -20,14 +20,14 @@ func interrupted(f Fixture, interrupt func()) {
 	first, err := io.CopyN(io.Discard, file, 1<<20)
 	f.Must(err)
 	login := f.subject.Config.Credentials.(*Login)
-	asked := login.Asked
+	asked := login.Asked.Load()
 	interrupt()
 	more, err := io.Copy(io.Discard, file)
 	if fault.KindOf(err) != fault.Transient {
 		f.Fatalf("after %d bytes: %v", first+more, err)
 	}
 	f.Expect("large", first+more, -1, content[first+more:])
-	if login.Asked == asked {
+	if login.Asked.Load() == asked {
 		f.Error("the login was not asked for again")
 	}
 }
@@ -81,8 +81,8 @@ func wrongPassword(f Fixture) {
 	subject := f.subject
 	subject.Config.Credentials = login
 	f = New(f.T, subject)
-	if f.Refuses(fault.Denied, "refused the login"); login.Asked != 1 || login.Refusals != 1 {
-		f.Errorf("asked %d times and refused %d", login.Asked, login.Refusals)
+	if f.Refuses(fault.Denied, "refused the login"); login.Asked.Load() != 1 || login.Refusals.Load() != 1 {
+		f.Errorf("asked %d times and refused %d", login.Asked.Load(), login.Refusals.Load())
 	}
 	login.Password = testenv.SharePassword
 	f.Expect("file", 0, -1, f.Put("file", 5))

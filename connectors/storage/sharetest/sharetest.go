@@ -15,6 +15,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -38,17 +39,17 @@ type Subject struct {
 // Login is a source.Credentials that counts its calls.
 type Login struct {
 	source.Login
-	Asked, Refusals int
+	Asked, Refusals atomic.Int64
 }
 
 // Get implements source.Credentials.
 func (l *Login) Get(context.Context) (source.Login, error) {
-	l.Asked++
+	l.Asked.Add(1)
 	return l.Login, nil
 }
 
 // Refused implements source.Credentials.
-func (l *Login) Refused(source.Login) { l.Refusals++ }
+func (l *Login) Refused(source.Login) { l.Refusals.Add(1) }
 
 // Served returns the subject for a server's account and password.
 func Served(open share.Opener, server *testenv.FileServer) Subject {
@@ -86,6 +87,7 @@ func Run(t *testing.T, subject Subject) {
 	tests := map[string]func(Fixture){
 		"reads ranges": readsRanges, "lists with sizes and times": lists, "reads many files at once": readsMany,
 		"no path or link leads outside": staysInside, "a missing root is an error": missingRoot, "sees a file change while it is open": seesChange,
+		"a folder may go during a listing": folderGoes,
 	}
 	if subject.Server != nil || os.Geteuid() != 0 {
 		tests["a folder that cannot be listed is an error"] = unlistable
@@ -274,6 +276,12 @@ func staysInside(f Fixture) {
 	}
 }
 
+func folderGoes(f Fixture) {
+	f.Put("kept", 1)
+	f.Put("gone/file", 1)
+	f.expectNames(share.Walk{Enter: func(folder string) bool { return os.RemoveAll(filepath.Join(f.root, folder)) == nil }}, "kept")
+}
+
 func missingRoot(f Fixture) {
 	f.Must(os.Remove(f.root))
 	f.Refuses(fault.NotFound, "there is no folder")
@@ -287,7 +295,7 @@ func unlistable(f Fixture) {
 	f.Put("closed/file", 1)
 	closed := filepath.Join(f.root, "closed")
 	f.Cleanup(func() { _ = os.Chmod(closed, 0o755) })
-	for _, mode := range []fs.FileMode{0o000, 0o111} {
+	for _, mode := range []fs.FileMode{0o000, 0o111, 0o444} {
 		f.Must(os.Chmod(closed, mode))
 		f.Refuses(fault.Denied, "cannot list closed")
 	}

@@ -2,8 +2,11 @@ package smb
 
 import (
 	"bufio"
+	"context"
 	"errors"
 	"net"
+	"runtime"
+	"sync"
 	"sync/atomic"
 )
 
@@ -15,18 +18,24 @@ const (
 
 var errClear = errors.New("the session is not encrypted")
 
-// link is the connection under a session. The library handles a message and its length apart,
-// which would take twice the system calls and packets.
+// link is the connection under a session. The library writes each message, and its length, with a system call
+// of its own, and waits for it. The link gathers the requests of many files into one.
 type link struct {
 	net.Conn
 	progress      func()
 	in            *bufio.Reader
-	out           []byte
 	encryptedOnly atomic.Bool
+	message       []byte
+	wake          chan struct{}
+
+	mu     sync.Mutex
+	queued []byte // bounded by the credits
 }
 
-func newLink(conn net.Conn, progress func()) *link {
-	return &link{Conn: conn, progress: progress, in: bufio.NewReaderSize(conn, 64<<10)}
+func newLink(ctx context.Context, conn net.Conn, progress func()) *link {
+	l := &link{Conn: conn, progress: progress, in: bufio.NewReaderSize(conn, 64<<10), wake: make(chan struct{}, 1)}
+	go l.send(ctx)
+	return l
 }
 
 func (l *link) Read(p []byte) (int, error) {
@@ -35,13 +44,41 @@ func (l *link) Read(p []byte) (int, error) {
 }
 
 func (l *link) Write(p []byte) (int, error) {
-	if l.out = append(l.out, p...); len(l.out) <= lengthSize {
+	if l.message = append(l.message, p...); len(l.message) <= lengthSize {
 		return len(p), nil
 	}
-	message := l.out
-	if l.out = l.out[:0]; l.encryptedOnly.Load() && message[lengthSize] != encryptedMark {
+	message := l.message
+	if l.message = l.message[:0]; l.encryptedOnly.Load() && message[lengthSize] != encryptedMark {
 		return 0, errClear
 	}
-	_, err := l.Conn.Write(message)
-	return len(p), err
+	l.mu.Lock()
+	l.queued = append(l.queued, message...)
+	l.mu.Unlock()
+	select {
+	case l.wake <- struct{}{}:
+	default:
+	}
+	return len(p), nil
+}
+
+// send closes the connection on a failure, so that the library's reader reports it to every call.
+func (l *link) send(ctx context.Context) {
+	defer l.Close()
+	for out := []byte(nil); ; {
+		select {
+		case <-ctx.Done():
+			return
+		case <-l.wake:
+		}
+		runtime.Gosched() // lets the calls that are ready add theirs
+		l.mu.Lock()
+		out, l.queued = l.queued, out[:0]
+		l.mu.Unlock()
+		if len(out) == 0 {
+			continue
+		}
+		if _, err := l.Conn.Write(out); err != nil {
+			return
+		}
+	}
 }

@@ -68,8 +68,6 @@ func (s *session) open(name string) (handle, error) {
 	return handle{s, file}, nil
 }
 
-func (s *session) Open(name string) (share.Handle, error) { return s.open(name) }
-
 func (s *session) ReadDir(name string) ([]fs.FileInfo, error) {
 	folder, err := s.open(name)
 	if err != nil {

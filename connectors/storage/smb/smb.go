@@ -7,6 +7,7 @@ import (
 	"errors"
 	"io/fs"
 	"strings"
+	"sync/atomic"
 
 	"github.com/cloudsoda/go-smb2"
 	"golang.org/x/sync/semaphore"
@@ -25,12 +26,16 @@ func Open(config share.Config) (share.Share, error) {
 		return nil, fault.New(fault.Invalid, "the url does not name a server and a share").Fix("Write it like smb://reader@files1/finance/exports.")
 	}
 	return share.New(config, func(ctx context.Context, progress func()) (share.Session, error) {
-		mounted, err := mount(ctx, config, name, progress)
+		connect := func() (*session, error) {
+			mounted, err := mount(ctx, config, name, progress)
+			return &session{ctx: ctx, mounted: mounted, root: root, credits: semaphore.NewWeighted(creditsInUse)}, err
+		}
+		first, err := connect()
 		if err != nil {
 			return nil, err
 		}
-		s := &session{ctx: ctx, mounted: mounted, root: root, credits: semaphore.NewWeighted(creditsInUse)}
-		info, err := mounted.Stat(root)
+		s := &lanes{session: first, connect: connect, more: make([]atomic.Pointer[session], min(cmp.Or(config.MaxConnections, mostLanes), mostLanes)-1)}
+		info, err := first.mounted.Stat(root)
 		switch {
 		case errors.Is(classify(err), errClear):
 			return nil, fault.New(fault.Denied, "the share %s is not encrypted, and this connection has `encrypt: true`", name).
@@ -53,7 +58,7 @@ func mount(ctx context.Context, config share.Config, name string, progress func(
 	if end := strings.IndexAny(account.User, `\;`); end >= 0 {
 		account.Domain, account.User = account.User[:end], account.User[end+1:]
 	}
-	link := newLink(conn, progress)
+	link := newLink(ctx, conn, progress)
 	// Signing keeps out a forged answer that comes in the clear.
 	dialer := smb2.Dialer{Initiator: account, MaxCreditBalance: 2 * creditsInUse, Negotiator: smb2.Negotiator{RequireMessageSigning: config.Encrypt}}
 	signedIn, err := dialer.DialConn(ctx, link, config.URL.Hostname())
