@@ -12,11 +12,13 @@ import (
 	"runtime"
 	"strings"
 	"sync"
+	"time"
 )
 
 const (
 	tempSuffix = ".tmp"
 	bufferSize = 256 << 10
+	patience   = 5 * time.Second
 )
 
 var buffers = sync.Pool{New: func() any { return new([bufferSize]byte) }}
@@ -28,12 +30,25 @@ func WritePrivate(path string, data []byte) error {
 
 // Replace writes r to path, over whatever is there.
 func Replace(path string, r io.Reader, mode fs.FileMode) error {
-	return write(path, r, mode, os.Rename)
+	return write(path, r, mode, Rename)
 }
 
 // Create writes r to path, and fails with fs.ErrExist if the path is taken, even by another process.
 func Create(path string, r io.Reader, mode fs.FileMode) error {
-	return write(path, r, mode, os.Link)
+	return write(path, r, mode, func(from, to string) error { return patiently(os.Link, from, to) })
+}
+
+// Rename is os.Rename that waits a few seconds for a file that another program holds, as virus scanners do on Windows.
+func Rename(from, to string) error { return patiently(os.Rename, from, to) }
+
+func patiently(move func(from, to string) error, from, to string) error {
+	deadline := time.Now().Add(patience)
+	for pause := time.Millisecond; ; pause = min(2*pause, patience/20) {
+		if err := move(from, to); !held(err) || time.Now().After(deadline) {
+			return err
+		}
+		time.Sleep(pause)
+	}
 }
 
 func write(path string, r io.Reader, mode fs.FileMode, publish func(from, to string) error) error {
@@ -47,7 +62,7 @@ func write(path string, r io.Reader, mode fs.FileMode, publish func(from, to str
 	defer buffers.Put(buffer)
 	// Given the file itself, CopyBuffer would leave the copying to it, in small pieces.
 	if _, err = io.CopyBuffer(struct{ io.Writer }{file}, r, buffer[:]); err == nil {
-		err = file.Sync()
+		err = errors.Join(HandOver(temp), file.Sync())
 	}
 	if err = errors.Join(err, file.Close()); err == nil {
 		err = publish(temp, path)
@@ -80,7 +95,11 @@ func MkdirAll(dir string, mode fs.FileMode) error {
 			return err
 		}
 	}
-	if err := os.Mkdir(dir, mode); err != nil && !errors.Is(err, fs.ErrExist) {
+	err := os.Mkdir(dir, mode)
+	if err == nil {
+		err = HandOver(dir)
+	}
+	if err != nil && !errors.Is(err, fs.ErrExist) {
 		return err
 	}
 	return SyncDir(parent)

@@ -123,10 +123,3 @@ func versionCommand() *cobra.Command {
 		},
 	})
 }
-
-// DataDir gives a command the required --data-dir flag.
-func DataDir(command *cobra.Command, dir *string, usage string) {
-	command.Flags().StringVar(dir, "data-dir", "", usage)
-	_ = command.MarkFlagRequired("data-dir") // the flag exists
-	_ = command.MarkFlagDirname("data-dir")
-}

@@ -20,6 +20,11 @@ func Claim(dir, role string) (absolute string, release func(), err error) {
 	if err == nil {
 		locked, err = lock.TryLock()
 	}
+	if locked {
+		if err = atomicfile.HandOver(lock.Path()); err != nil {
+			_ = lock.Close()
+		}
+	}
 	if err != nil {
 		return "", nil, fault.New(fault.Failed, "cannot use the data folder: %w", err).Fix("Choose one that this account may write, with --data-dir.")
 	}

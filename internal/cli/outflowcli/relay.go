@@ -4,10 +4,15 @@ import (
 	"context"
 	"crypto/rand"
 	"path/filepath"
+	"runtime"
+	"time"
 
 	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
 
-	"outflow/internal/cli"
+	"outflow/installer/service"
+	"outflow/internal/backoff"
+	"outflow/internal/cli/servicecli"
 	"outflow/internal/client"
 	"outflow/internal/fault"
 	"outflow/internal/memlimit"
@@ -16,7 +21,11 @@ import (
 )
 
 func relayCommands(destinations destination.Connectors) []*cobra.Command {
-	return []*cobra.Command{relayRun(destinations)}
+	commands := []*cobra.Command{relayRun(destinations)}
+	if runtime.GOOS == "linux" {
+		commands = append(append(commands, relayInstall(), relayUninstall()), servicecli.Controls(service.Relay)...)
+	}
+	return commands
 }
 
 func relayRun(destinations destination.Connectors) *cobra.Command {
@@ -25,21 +34,64 @@ func relayRun(destinations destination.Connectors) *cobra.Command {
 		Use: "run", Short: "Run the relay in the foreground", Args: cobra.NoArgs,
 		Long: "Run the relay in the foreground. The first start creates, in the data folder, its authority, its state,\n" +
 			"relay.yaml with the destination \"lake\", and client.yaml with the API's address and token.",
-		RunE: func(command *cobra.Command, _ []string) error {
-			options.Log = cli.Log()
-			options.Ready = func(ctx context.Context, running relay.Running) error {
-				memlimit.Apply(running.Memory)
-				_, err := keepClientConfig(ctx, options.Dir, running)
+	}
+	command.Flags().AddFlagSet(addressFlags(&options))
+	return servicecli.Run(command, service.Relay, "the folder for the relay's settings, keys and state", func(ctx context.Context, dir string, host service.Host) error {
+		options.Dir, options.Log = dir, host.Log
+		options.Ready = func(ctx context.Context, running relay.Running) error {
+			memlimit.Apply(running.Memory)
+			if _, err := keepClientConfig(ctx, dir, running); err != nil {
 				return err
 			}
-			return relay.Run(command.Context(), options)
-		},
+			host.Ready()
+			go watchState(ctx, running, host.Alive)
+			return nil
+		}
+		return relay.Run(ctx, options)
+	})
+}
+
+func addressFlags(options *relay.Options) *pflag.FlagSet {
+	flags := new(pflag.FlagSet)
+	flags.StringVar(&options.Listen, "listen", ":8443", "where agents connect")
+	flags.StringVar(&options.Advertise, "advertise", "", "the host and port that agents dial (default: this host's name, or that of --listen)")
+	flags.StringVar(&options.APIListen, "api-listen", "127.0.0.1:8080", "where the API is served; with TLS unless on loopback")
+	return flags
+}
+
+// watchState calls alive for as long as the relay's state answers, as it must for any request.
+func watchState(ctx context.Context, running relay.Running, alive func()) {
+	for backoff.Sleep(ctx, 10*time.Second) == nil {
+		if fault.KindOf(running.Store.CheckAPIToken(ctx, "")) == fault.Denied {
+			alive()
+		}
 	}
-	cli.DataDir(command, &options.Dir, "the folder for the relay's settings, keys and state")
-	command.Flags().StringVar(&options.Listen, "listen", ":8443", "where agents connect")
-	command.Flags().StringVar(&options.Advertise, "advertise", "", "the host and port that agents dial (default: this host's name, or that of --listen)")
-	command.Flags().StringVar(&options.APIListen, "api-listen", "127.0.0.1:8080", "where the API is served; with TLS unless on loopback")
+}
+
+func relayInstall() *cobra.Command {
+	setup := service.Setup{Flags: map[string]string{}}
+	addresses := addressFlags(new(relay.Options))
+	command := servicecli.Command(service.Relay, "install", "Install the relay as a service and start it; or upgrade the service", func(command *cobra.Command) (string, error) {
+		addresses.VisitAll(func(flag *pflag.Flag) {
+			if flag.Changed {
+				setup.Flags[flag.Name] = flag.Value.String()
+			}
+		})
+		note := "To use it, as root: export " + client.ConfigVariable + "=" + filepath.Join(service.Relay.Dir(), "client.yaml")
+		return note, service.Relay.Install(command.Context(), setup, func(string) error { return nil })
+	})
+	command.Flags().AddFlagSet(addresses)
+	command.Flags().StringVar(&setup.Account, "account", "", "the user that runs the service (default: one of its own)")
 	return command
+}
+
+func relayUninstall() *cobra.Command {
+	return servicecli.Command(service.Relay, "uninstall", "Stop and remove the service, and keep its data folder", func(command *cobra.Command) (note string, err error) {
+		if service.Relay.HasDir() {
+			note = "Its authority, state and lake stay in " + service.Relay.Dir() + "."
+		}
+		return note, service.Relay.Uninstall(command.Context())
+	})
 }
 
 // keepClientConfig brings the data folder's client.yaml up to date. If its token is gone or not valid,
