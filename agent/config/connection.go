@@ -5,9 +5,11 @@ import (
 	"maps"
 	"net/url"
 	"slices"
+	"strings"
 	"time"
 
 	"outflow/agent/policy"
+	"outflow/certs/secret"
 	"outflow/connectors/source"
 	"outflow/internal/fault"
 	"outflow/protocol/spec"
@@ -22,7 +24,19 @@ type connectionEntry struct {
 	RowSecurity    bool     `json:"row_security"`
 	MaxConnections int      `json:"max_connections"`
 	MaxSnapshotAge string   `json:"max_snapshot_age"`
+	ShareEntry     `json:",inline"`
 }
+
+// ShareEntry is the part of a connection that only a share has.
+type ShareEntry struct {
+	Key     *secret.Ref `json:"key"`
+	HostKey string      `json:"host_key"`
+	Domain  string      `json:"domain"`
+	Encrypt bool        `json:"encrypt"`
+	Timeout string      `json:"timeout"`
+}
+
+var shareSchemes = []string{"file", "smb", "sftp"}
 
 // Connection is a source that requests may name.
 type Connection struct {
@@ -63,6 +77,34 @@ func (w *Watcher) connection(name string, entry connectionEntry) (*Connection, e
 	if c.MaxSnapshotAge, err = time.ParseDuration(cmp.Or(entry.MaxSnapshotAge, "12h")); err != nil || c.MaxSnapshotAge <= 0 {
 		return nil, fault.New(fault.Invalid, "max_snapshot_age %q is not a length of time", entry.MaxSnapshotAge).Fix("Write it like 12h or 90m.")
 	}
+	if slices.Contains(shareSchemes, location.Scheme) {
+		return c, w.share(c, entry)
+	}
+	if entry.ShareEntry != (ShareEntry{}) {
+		return nil, fault.New(fault.Invalid, "key, host_key, domain, encrypt and timeout are settings of shares").Fix("A database takes its settings in its url.")
+	}
 	c.Policy, err = policy.New(entry.Allow, entry.Hide, entry.Queries)
 	return c, err
+}
+
+func (w *Watcher) share(c *Connection, entry connectionEntry) (err error) {
+	if len(entry.Hide) > 0 || entry.Queries || entry.RowSecurity {
+		return fault.New(fault.Invalid, "hide, queries and row_security are settings of databases, and would do nothing for a share").
+			Fix("Remove them. `allow` says which files may leave, each as a whole.")
+	}
+	if entry.Key != nil {
+		if c.source.Key, err = w.secret(*entry.Key); err != nil {
+			return err
+		}
+	}
+	// A server that is changing its key has two.
+	for key := range strings.FieldsFuncSeq(entry.HostKey, func(r rune) bool { return r == '\n' || r == ',' }) {
+		c.source.HostKeys = append(c.source.HostKeys, strings.TrimSpace(key))
+	}
+	c.source.Domain, c.source.Encrypt = entry.Domain, entry.Encrypt
+	if c.source.Patience, err = time.ParseDuration(cmp.Or(entry.Timeout, "1m")); err != nil || c.source.Patience <= 0 {
+		return fault.New(fault.Invalid, "timeout %q is not a length of time", entry.Timeout).Fix("Write it like 30s or 5m.")
+	}
+	c.Policy, err = policy.ForShare(entry.Allow)
+	return err
 }

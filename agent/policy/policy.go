@@ -16,6 +16,7 @@ type Policy struct {
 	allow   []spec.Pattern // nil allows all but the system's catalogs
 	hide    []rule
 	queries bool
+	paths   []spec.Paths // a share's allow; nil allows all
 }
 
 type rule struct {
@@ -61,10 +62,16 @@ func (p *Policy) CheckQuery() error {
 }
 
 // Restricted reports whether the connection has an allow list.
-func (p *Policy) Restricted() bool { return p.allow != nil }
+func (p *Policy) Restricted() bool { return p.allow != nil || p.paths != nil }
 
 // Allows reports whether the table may be read.
 func (p *Policy) Allows(table source.Table) bool {
+	switch table.Kind {
+	case source.File:
+		return p.AllowsFile(table.Name.Table)
+	case source.Folder:
+		return p.AllowsIn(table.Name.Table)
+	}
 	if table.System && len(p.hide) > 0 { // planner statistics hold samples of every column
 		return false
 	}

@@ -2,6 +2,7 @@ package task
 
 import (
 	"context"
+	"slices"
 	"sync"
 	"time"
 
@@ -14,11 +15,25 @@ import (
 	"outflow/protocol/wire"
 )
 
-// maxPasses caps how often a chunk is read in one snapshot.
-const maxPasses = 3
+const (
+	// maxPasses caps how often a chunk is read in one snapshot.
+	maxPasses = 3
+	// leastUpload is what even the smallest part takes while it is on its way.
+	leastUpload = 1 << 20
+)
+
+// lanes groups a source's chunks into those that the relay knows. No part spans two of those, so where
+// the request says how large or how many its files are, each reader gets one.
+func (a *attempt) lanes(chunks []source.Chunk) [][]source.Chunk {
+	most := wire.MaxChunks - 1
+	if to := a.request.To; to.FileSize != "" || to.OneFile() {
+		most = a.width
+	}
+	return slices.Collect(slices.Chunk(chunks, max(1, (len(chunks)+most-1)/most)))
+}
 
 // readChunks reads and sends every chunk. A chunk whose connection broke is read again if the snapshot still stands.
-func (a *attempt) readChunks(ctx context.Context, chunks []source.Chunk) ([]*wire.ChunkEnd, error) {
+func (a *attempt) readChunks(ctx context.Context, chunks [][]source.Chunk) ([]*wire.ChunkEnd, error) {
 	ends := make([]*wire.ChunkEnd, len(chunks))
 	clocks := &clocks{attempt: a}
 	all, ctx := errgroup.WithContext(ctx)
@@ -27,8 +42,8 @@ func (a *attempt) readChunks(ctx context.Context, chunks []source.Chunk) ([]*wir
 		all.Go(func() error {
 			for number := int32(0); ; number++ {
 				p := &pass{attempt: a, clocks: clocks, chunk: int32(i), end: &wire.ChunkEnd{Pass: number}}
-				err := p.run(ctx, chunk)
-				if fault.KindOf(err) != fault.Transient || a.snapshot.Err() != nil || ctx.Err() != nil || number+1 == maxPasses {
+				err := p.run(ctx, func(ctx context.Context) error { return a.read(ctx, p, chunk) })
+				if fault.KindOf(err) != fault.Transient || a.snapshot == nil || a.snapshot.Err() != nil || ctx.Err() != nil || number+1 == maxPasses {
 					ends[i] = p.end
 					return err
 				}
@@ -50,52 +65,21 @@ type pass struct {
 	uploads *errgroup.Group
 }
 
-func (p *pass) run(ctx context.Context, chunk source.Chunk) error {
+// run calls read once a reader is free, and waits for the uploads that it starts.
+func (p *pass) run(ctx context.Context, read func(context.Context) error) error {
 	p.uploads, ctx = errgroup.WithContext(ctx)
-	p.uploads.Go(func() error { return p.read(ctx, chunk) })
-	return p.uploads.Wait()
-}
-
-func (p *pass) read(ctx context.Context, chunk source.Chunk) error {
-	if err := p.readers.Reserve(ctx, 1); err != nil {
-		return err
-	}
-	defer p.readers.Release(1)
-	if ctx.Err() != nil {
-		return context.Cause(ctx)
-	}
-	defer p.clocks.start(reading)()
-
-	rows := &output{pass: p, kind: wire.PartKind_PART_KIND_ROWS, encoder: part.NewEncoder(p.stored, p.classic), limit: p.sizes.part}
-	rejects := &output{pass: p, kind: wire.PartKind_PART_KIND_REJECTS, encoder: part.NewEncoder(batch.RejectsSchema, p.classic), limit: p.sizes.part / 4}
-	var builder *batch.Builder
-	emit := func(to *output) func(*batch.Batch) error {
-		return func(b *batch.Batch) error {
-			p.count(builder.Counts)
-			return to.write(ctx, b)
-		}
-	}
-	builder = batch.NewBuilder(batch.Options{
-		Schema: p.choice.Read, Key: p.choice.Key, OnUnfit: p.onUnfit,
-		BatchBytes: p.sizes.batch, MaxRowBytes: p.sizes.row, Emit: emit(rows), EmitRejects: emit(rejects),
-	})
-	if err := p.snapshot.Read(ctx, &p.choice.Selection, chunk, builder); err != nil {
-		return err
-	}
-	if err := builder.Flush(); err != nil {
-		return err
-	}
-	p.end.Rows = builder.Counts.Rows
-	// An empty table still gets one file, so that readers of a plain folder find its columns.
-	if rows.encoder.Rows() > 0 || p.chunk == 0 && rows.parts == 0 {
-		if err := rows.send(ctx); err != nil {
+	p.uploads.Go(func() error {
+		if err := p.readers.Reserve(ctx, 1); err != nil {
 			return err
 		}
-	}
-	if rejects.encoder.Rows() > 0 {
-		return rejects.send(ctx)
-	}
-	return nil
+		defer p.readers.Release(1)
+		if ctx.Err() != nil {
+			return context.Cause(ctx)
+		}
+		defer p.clocks.start(reading)()
+		return read(ctx)
+	})
+	return p.uploads.Wait()
 }
 
 // count makes the table's progress include these counts for the pass, in place of its earlier ones.
@@ -109,41 +93,21 @@ func (p *pass) count(now batch.Counts) {
 	p.counted = now
 }
 
-// output cuts a pass's batches of one kind into parts.
-type output struct {
-	*pass
-	kind    wire.PartKind
-	encoder *part.Encoder
-	limit   int
-	parts   int
-}
-
-func (o *output) write(ctx context.Context, b *batch.Batch) error {
-	if err := o.encoder.Write(b); err != nil || o.encoder.Memory() < o.limit {
+// send starts a part's upload, and calls release when it is over. It waits while too much is on its way,
+// which is what slows the reader.
+func (p *pass) send(ctx context.Context, header *wire.PartHeader, body *part.Part, release func()) error {
+	share := max(int64(body.Memory()), body.Size, leastUpload)
+	if err := p.sending.Reserve(ctx, share); err != nil {
 		return err
 	}
-	return o.send(ctx)
-}
-
-// send starts the upload of the part in hand. It waits while too much is on its way, which is what slows the reader.
-func (o *output) send(ctx context.Context) error {
-	p, err := o.encoder.Finish()
-	if err != nil {
-		return err
-	}
-	share := int64(p.Memory())
-	if err := o.sending.Reserve(ctx, share); err != nil {
-		return err
-	}
-	header := &wire.PartHeader{Attempt: o.id, Chunk: o.chunk, Pass: o.end.GetPass(), Sequence: o.end.GetParts(), Kind: o.kind}
-	o.end.Parts++
-	o.parts++
-	o.uploads.Go(func() error {
-		defer o.sending.Release(share)
-		defer p.Release()
-		defer o.clocks.start(sending)()
-		return o.Sender.Send(ctx, header, p, func(bytes int) {
-			o.activity.update(o.id.GetTable(), func(progress *wire.Progress) { progress.BytesSent += int64(bytes) })
+	header.Attempt, header.Chunk, header.Pass, header.Sequence = p.id, p.chunk, p.end.GetPass(), p.end.GetParts()
+	p.end.Parts++
+	p.uploads.Go(func() error {
+		defer p.sending.Release(share)
+		defer release()
+		defer p.clocks.start(sending)()
+		return p.Sender.Send(ctx, header, body, func(bytes int) {
+			p.activity.update(p.id.GetTable(), func(progress *wire.Progress) { progress.BytesSent += int64(bytes) })
 		})
 	})
 	return nil

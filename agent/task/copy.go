@@ -51,6 +51,8 @@ type job struct {
 	// A table goes alone after a setback, so that others' troubles cannot stop it again; wide, with all the memory.
 	alone, wide bool
 	outcome     error
+	// left are the files that changed during an earlier attempt.
+	left []string
 }
 
 func (c *copier) run(ctx context.Context) (err error) {
@@ -86,16 +88,40 @@ func (c *copier) run(ctx context.Context) (err error) {
 	return err
 }
 
-func (c *copier) declare(ctx context.Context) ([]*job, error) {
+// checkKind fails unless the request asks for what the connection has: tables, or files.
+func (c *copier) checkKind() error {
+	switch isShare := c.session.share != nil; {
+	case isShare && len(c.request.Files) == 0:
+		return fault.New(fault.Invalid, "connection %s is a share, which has no tables", c.request.From.Connection).Fix("List `files` in place of `tables`, or use --files.")
+	case !isShare && len(c.request.Files) > 0:
+		return fault.New(fault.Invalid, "connection %s is a database, which has no files", c.request.From.Connection).Fix("List `tables` in place of `files`, or use --table.")
+	}
+	return nil
+}
+
+func (c *copier) expand() (declared []*wire.Table, err error) {
+	if err := c.checkKind(); err != nil {
+		return nil, err
+	}
+	if c.session.share != nil {
+		for entry := range c.request.Files {
+			declared = append(declared, &wire.Table{Entry: int32(entry)})
+		}
+		return declared, nil
+	}
 	tables, err := c.session.catalog.Expand(c.request)
+	for _, table := range tables {
+		declared = append(declared, &wire.Table{Entry: int32(table.Entry), Schema: table.Name.Schema, Name: table.Name.Table})
+	}
+	return declared, err
+}
+
+func (c *copier) declare(ctx context.Context) ([]*job, error) {
+	tables, err := c.expand()
 	if err != nil {
 		return nil, err
 	}
-	request := &wire.DeclareRequest{Lease: c.activity.Lease}
-	for _, table := range tables {
-		request.Tables = append(request.Tables, &wire.Table{Entry: int32(table.Entry), Schema: table.Name.Schema, Name: table.Name.Table})
-	}
-	reply, err := link.Call(ctx, c.Link, wire.RelayClient.Declare, request)
+	reply, err := link.Call(ctx, c.Link, wire.RelayClient.Declare, &wire.DeclareRequest{Lease: c.activity.Lease, Tables: tables})
 	if err != nil {
 		return nil, err
 	}
@@ -105,10 +131,12 @@ func (c *copier) declare(ctx context.Context) ([]*job, error) {
 	var jobs []*job
 	for _, table := range reply.GetPending() {
 		j := &job{id: table.GetId(), entry: int(table.GetEntry())}
-		if j.entry < 0 || j.entry >= len(c.request.Tables) {
+		if j.entry < 0 || j.entry >= c.request.Entries() {
 			return nil, fault.New(fault.Invalid, "the relay names a table that the request does not have")
 		}
-		if j.relation.Query = c.request.Tables[j.entry].Query; j.relation.Query == "" {
+		if c.session.share != nil {
+			j.alone = true
+		} else if j.relation.Query = c.request.Tables[j.entry].Query; j.relation.Query == "" {
 			j.relation.Name = spec.Name{Schema: table.GetSchema(), Table: table.GetName()}
 		}
 		j.label = c.request.Label(j.entry, j.relation.Name)
@@ -144,10 +172,11 @@ func (c *copier) refresh(ctx context.Context) error {
 	}
 	c.session.source.Close()
 	next, err := c.open(ctx, c.request.From.Connection, laterPatience)
-	if err == nil {
-		c.session = next
+	if err != nil {
+		return err
 	}
-	return err
+	c.session = next
+	return c.checkKind()
 }
 
 // conclude decides whether a table is tried again, and tells the relay if it has failed.

@@ -2,17 +2,15 @@ package task
 
 import (
 	"context"
-	"encoding/json"
 	"slices"
 
 	"golang.org/x/sync/errgroup"
 
 	"outflow/agent/choose"
-	"outflow/agent/link"
 	"outflow/agent/policy"
+	"outflow/agent/shape"
 	"outflow/connectors/source"
 	"outflow/internal/budget"
-	"outflow/internal/fault"
 	"outflow/protocol/batch"
 	"outflow/protocol/spec"
 	"outflow/protocol/wire"
@@ -24,7 +22,7 @@ const tablesAtOnce = 12
 // group is tables that are read in one snapshot.
 type group struct {
 	*copier
-	snapshot source.Snapshot
+	snapshot source.Snapshot // nil for a share
 	hidden   *policy.Hidden
 	sizes    sizes
 	width    int            // the number of readers
@@ -34,6 +32,12 @@ type group struct {
 
 // copyGroup makes one attempt at each job, and sets its outcome.
 func (c *copier) copyGroup(ctx context.Context, jobs []*job) {
+	if c.session.share != nil {
+		for _, j := range jobs {
+			j.outcome = c.copyFiles(ctx, j)
+		}
+		return
+	}
 	var relations []source.Relation
 	jobs = slices.DeleteFunc(slices.Clone(jobs), func(j *job) bool {
 		// The relay's list of tables is checked like any other request.
@@ -57,21 +61,31 @@ func (c *copier) copyGroup(ctx context.Context, jobs []*job) {
 	}
 }
 
+// newGroup reserves the connections and the memory for a group's readers.
+func (c *copier) newGroup(ctx context.Context, wide bool) (*group, func(), error) {
+	file, _ := c.request.To.FileBytes() // the request is valid
+	if c.request.To.OneFile() {
+		file = wire.MaxPart
+	}
+	one, readers, release, err := c.session.reserve(ctx, wide, file, c.activity.wait)
+	if err != nil {
+		return nil, nil, err
+	}
+	return &group{copier: c, sizes: one, width: readers, readers: budget.New(int64(readers)), sending: budget.New(int64(readers * one.part))}, release, nil
+}
+
 func (c *copier) inSnapshot(ctx context.Context, jobs []*job, relations []source.Relation) error {
-	one, readers, release, err := c.session.reserve(ctx, jobs[0].wide, c.activity.wait)
+	g, release, err := c.newGroup(ctx, jobs[0].wide)
 	if err != nil {
 		return err
 	}
 	defer release()
-	snapshot, closeSnapshot, err := c.session.snapshot(ctx, relations, readers)
+	snapshot, closeSnapshot, err := c.session.snapshot(ctx, relations, g.width)
 	if err != nil {
 		return err
 	}
 	defer closeSnapshot()
-	g := &group{
-		copier: c, snapshot: snapshot, sizes: one, width: readers,
-		readers: budget.New(int64(readers)), sending: budget.New(int64(readers * one.part)),
-	}
+	g.snapshot = snapshot
 	// The catalog is read under the snapshot's locks, so a view cannot change after it was judged.
 	if g.hidden, err = c.session.connection.Policy.Hidden(snapshot.Lineage); err != nil {
 		return err
@@ -87,16 +101,6 @@ func (c *copier) inSnapshot(ctx context.Context, jobs []*job, relations []source
 	return tables.Wait()
 }
 
-// attempt is one reading of a table.
-type attempt struct {
-	*group
-	id      *wire.Attempt
-	choice  *choose.Choice
-	onUnfit batch.OnUnfit
-	stored  batch.Schema
-	classic bool
-}
-
 func (g *group) copyTable(ctx context.Context, j *job) error {
 	description, err := g.snapshot.Describe(j.relation)
 	if err != nil {
@@ -106,52 +110,41 @@ func (g *group) copyTable(ctx context.Context, j *job) error {
 	if pattern, _ := spec.ParsePattern(entry.Name); pattern.Wild() {
 		entry.Columns = nil
 	}
-	j.attempts++
-	a := &attempt{group: g, id: &wire.Attempt{Lease: g.activity.Lease, Table: j.id, Number: int32(j.attempts)}, onUnfit: settings.OnUnfit}
-	if a.choice, err = choose.Columns(j.relation, description, g.hidden, settings, entry.Columns); err != nil {
-		return err
-	}
-	plan, err := g.snapshot.Plan(&a.choice.Selection, nil)
+	choice, err := choose.Columns(j.relation, description, g.hidden, settings, entry.Columns)
 	if err != nil {
 		return err
+	}
+	a := g.newAttempt(j)
+	if a.shape, err = shape.New(choice.Lands, settings); err != nil {
+		return err
+	}
+	a.rows = batch.Options{Schema: choice.Read, Key: choice.Key, OnUnfit: settings.OnUnfit}
+	a.read = func(ctx context.Context, p *pass, chunks []source.Chunk) error {
+		return p.writeRows(ctx, func(w *rowWriter) error {
+			for _, chunk := range chunks {
+				if err := g.snapshot.Read(ctx, &choice.Selection, chunk, w.builder); err != nil {
+					return err
+				}
+			}
+			return nil
+		})
+	}
+	plan, err := g.snapshot.Plan(&choice.Selection, nil)
+	if err != nil {
+		return err
+	}
+	if plan.Notes = slices.Concat(choice.Notes, plan.Notes); len(choice.Filters) > 0 {
+		plan.Rows = 0
 	}
 	g.activity.wait("")
 	g.activity.update(j.id, func(p *wire.Progress) { p.WaitingFor, p.ListingSeconds = "", g.listing.Seconds() })
-	if committed, err := a.announce(ctx, plan); committed || err != nil {
+	chunks := a.lanes(plan.Chunks)
+	if committed, err := a.announce(ctx, plan, len(chunks), 0); committed || err != nil {
 		return err
 	}
-	ends, err := a.readChunks(ctx, plan.Chunks)
+	ends, err := a.readChunks(ctx, chunks)
 	if err != nil {
 		return err
 	}
-	_, err = link.Call(ctx, g.Link, wire.RelayClient.Commit, &wire.CommitRequest{Attempt: a.id, Chunks: ends, Progress: g.activity.take(j.id)})
-	return err
-}
-
-// announce sends the plan, and learns how the parts must be encoded.
-func (a *attempt) announce(ctx context.Context, plan source.Plan) (committed bool, err error) {
-	schema, err := json.Marshal(a.choice.Lands)
-	if err != nil {
-		return false, err
-	}
-	request := &wire.PlanRequest{Attempt: a.id, Schema: schema, Chunks: int32(len(plan.Chunks)), Cursor: plan.Cursor}
-	if len(a.choice.Filters) == 0 {
-		request.EstimatedRows = plan.Rows
-	}
-	for _, note := range slices.Concat(a.choice.Notes, plan.Notes) {
-		request.Notes = append(request.Notes, wire.Clip(note))
-	}
-	reply, err := link.Call(ctx, a.Link, wire.RelayClient.Plan, request)
-	if err != nil || reply.GetCommitted() {
-		return reply.GetCommitted(), err
-	}
-	a.classic = reply.GetClassic()
-	expected := a.choice.Lands
-	if a.classic {
-		expected = expected.Substitute(batch.TimestampNTZ, batch.Timestamp)
-	}
-	if json.Unmarshal(reply.GetSchema(), &a.stored) != nil || !slices.EqualFunc(a.stored, expected, func(x, y batch.Field) bool { return x.Type.Equal(y.Type) }) {
-		return false, fault.New(fault.Invalid, "the relay asks for other column types than the table has")
-	}
-	return false, nil
+	return a.commit(ctx, &wire.CommitRequest{Chunks: ends})
 }

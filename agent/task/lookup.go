@@ -21,6 +21,9 @@ func (r *Runner) tables(ctx context.Context, request *spec.Tables) ([]api.Source
 		return nil, err
 	}
 	defer s.source.Close()
+	if s.share != nil {
+		return s.listFiles(ctx, request.Pattern)
+	}
 	tables := s.catalog.All()
 	if pattern, err := spec.ParsePattern(request.Pattern); err == nil {
 		tables = s.catalog.Match(pattern)
@@ -34,15 +37,18 @@ func (r *Runner) tables(ctx context.Context, request *spec.Tables) ([]api.Source
 
 // preview takes its little memory from the overhead, so that it never waits for copies to free theirs.
 func (r *Runner) preview(ctx context.Context, request *spec.Preview) (*api.Preview, error) {
-	pattern, _ := spec.ParsePattern(request.Table)
-	if pattern.Wild() {
-		return nil, fault.New(fault.Invalid, "a preview shows one table, and %s is a pattern", request.Table).Fix("Name the table in full.")
-	}
 	s, err := r.open(ctx, request.From.Connection, 0)
 	if err != nil {
 		return nil, err
 	}
 	defer s.source.Close()
+	if s.share != nil {
+		return s.previewFile(ctx, request.Table, spec.Read{}, request.Rows)
+	}
+	pattern, _ := spec.ParsePattern(request.Table)
+	if pattern.Wild() {
+		return nil, fault.New(fault.Invalid, "a preview shows one table, and %s is a pattern", request.Table).Fix("Name the table in full.")
+	}
 	table, err := s.catalog.Find(pattern)
 	if err != nil {
 		return nil, err
@@ -71,7 +77,7 @@ func (r *Runner) preview(ctx context.Context, request *spec.Preview) (*api.Previ
 		return nil, err
 	}
 	choice.Limit = request.Rows
-	one, _ := divide(s.settings.Memory, false)
+	one, _ := divide(s.settings.Memory, false, 0)
 	return readPreview(ctx, snapshot, choice, one.row)
 }
 
@@ -83,14 +89,7 @@ func readPreview(ctx context.Context, snapshot source.Snapshot, choice *choose.C
 	builder := batch.NewBuilder(batch.Options{
 		Schema: choice.Read, Key: choice.Key, BatchBytes: 256 << 10, MaxRowBytes: maxRow,
 		Emit: func(b *batch.Batch) error {
-			for _, row := range b.Texts() {
-				for _, cell := range row {
-					if cell != nil && len(*cell) > previewCell {
-						*cell = strings.ToValidUTF8((*cell)[:previewCell], "") + "…"
-					}
-				}
-				preview.Rows = append(preview.Rows, row)
-			}
+			addToPreview(preview, b)
 			return nil
 		},
 	})
@@ -98,4 +97,15 @@ func readPreview(ctx context.Context, snapshot source.Snapshot, choice *choose.C
 		return nil, err
 	}
 	return preview, builder.Flush()
+}
+
+func addToPreview(preview *api.Preview, b *batch.Batch) {
+	for _, row := range b.Texts() {
+		for _, cell := range row {
+			if cell != nil && len(*cell) > previewCell {
+				*cell = strings.ToValidUTF8((*cell)[:previewCell], "") + "…"
+			}
+		}
+		preview.Rows = append(preview.Rows, row)
+	}
 }

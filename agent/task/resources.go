@@ -1,6 +1,7 @@
 package task
 
 import (
+	"cmp"
 	"context"
 	"runtime"
 	"sync"
@@ -8,6 +9,7 @@ import (
 	"outflow/agent/config"
 	"outflow/internal/budget"
 	"outflow/internal/memlimit"
+	"outflow/protocol/wire"
 )
 
 // sizes is how one reader divides its share of the memory budget: a part in hand, a part on its way,
@@ -15,6 +17,9 @@ import (
 type sizes struct {
 	share            int64
 	part, batch, row int
+	// file is the size at which a part is ended: at most part.
+	file int
+	wide bool
 }
 
 const (
@@ -23,16 +28,19 @@ const (
 )
 
 // divide returns one reader's sizes, and how many readers a copy may have. That leaves a share for
-// other copies. A wide reader has all the memory, for the sake of large rows.
-func divide(memory int64, wide bool) (one sizes, readers int) {
+// other copies. A wide reader has all the memory, for the sake of large rows. So has one that must write files
+// of a size, if it is not 0, that a share has no room for.
+func divide(memory int64, wide bool, file int64) (one sizes, readers int) {
 	total, cores := memory-memlimit.Overhead, max(runtime.GOMAXPROCS(0), 2)
 	shares := max(4, min(int64(cores)+1, total/usualShare))
 	share := total / shares
 	one = sizes{share: share, part: int(min(share/4, largestPart)), batch: int(min(share/16, 4<<20))}
 	readers = min(cores, int(shares)-1)
-	if wide {
+	if one.wide = wide || file > int64(one.part); one.wide {
 		one.share, readers = total, 1
+		one.part = max(one.part, int(min(file, total/4, wire.MaxPart/2)))
 	}
+	one.file = int(min(cmp.Or(file, largestPart), int64(one.part)))
 	one.row = int(min(one.share/6, 512<<20))
 	return one, readers
 }
@@ -61,13 +69,15 @@ func (r *resources) budgets(settings *config.Config, connection *config.Connecti
 
 // reserve waits for one reader's connections and memory, and adds as many more readers as are free now.
 // Connections always come first, so whoever holds memory is never waiting.
-func (s *session) reserve(ctx context.Context, wide bool, waiting func(what string)) (one sizes, readers int, release func(), err error) {
-	one, most := divide(s.settings.Memory, wide)
+func (s *session) reserve(ctx context.Context, wide bool, file int64, waiting func(what string)) (one sizes, readers int, release func(), err error) {
+	one, most := divide(s.settings.Memory, wide, file)
 	take := func(from *budget.Budget, amount int64, what string) error {
 		if from.TryReserve(amount) {
 			return nil
 		}
-		s.source.Close() // it may hold a connection that is not reserved
+		if s.share == nil {
+			s.source.Close() // it may hold a connection that is not reserved
+		}
 		waiting(what + ", which other runs are using")
 		defer waiting("")
 		return from.Reserve(ctx, amount)

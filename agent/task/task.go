@@ -13,6 +13,7 @@ import (
 	"outflow/agent/link"
 	"outflow/agent/upload"
 	"outflow/connectors/source"
+	"outflow/connectors/source/files"
 	"outflow/internal/backoff"
 	"outflow/internal/budget"
 	"outflow/internal/fault"
@@ -81,7 +82,8 @@ type session struct {
 	settings            *config.Config
 	connection          *config.Connection
 	source              source.Source
-	catalog             *choose.Catalog
+	catalog             *choose.Catalog // nil for a share
+	share               *files.Source   // the source, if it is one
 	memory, connections *budget.Budget
 }
 
@@ -108,15 +110,24 @@ func (r *Runner) open(ctx context.Context, name string, patience time.Duration) 
 
 	pause := backoff.Backoff{First: 100 * time.Millisecond, Max: 5 * time.Second}
 	for deadline := time.Now().Add(patience); ; {
-		tables, err := s.source.Tables(ctx)
+		err := s.reach(ctx)
 		if err == nil {
-			s.catalog = choose.NewCatalog(tables, s.connection.Policy)
 			return s, nil
 		}
 		if kind := fault.KindOf(err); kind != fault.Transient && kind != fault.Busy || time.Now().After(deadline) || pause.Wait(ctx) != nil {
+			s.source.Close()
 			return nil, err
 		}
 	}
+}
+
+func (s *session) reach(ctx context.Context) error {
+	if s.share, _ = s.source.(*files.Source); s.share != nil {
+		return s.share.Reach(ctx)
+	}
+	tables, err := s.source.Tables(ctx)
+	s.catalog = choose.NewCatalog(tables, s.connection.Policy)
+	return err
 }
 
 // snapshot opens a snapshot that cannot outlast the connection's max_snapshot_age.

@@ -5,9 +5,13 @@ import (
 	"os"
 
 	"outflow/connectors/source"
+	"outflow/connectors/source/files"
 	"outflow/connectors/source/mysql"
 	"outflow/connectors/source/postgres"
 	"outflow/connectors/source/sqlite"
+	"outflow/connectors/storage/local"
+	"outflow/connectors/storage/sftp"
+	"outflow/connectors/storage/smb"
 	"outflow/internal/cli"
 	"outflow/internal/cli/agentcli"
 )
@@ -17,5 +21,6 @@ func main() {
 		"postgres": postgres.Open, "postgresql": postgres.Open,
 		"mysql": mysql.Open, "mariadb": mysql.Open,
 		"sqlite": sqlite.Open,
+		"file":   files.Opener(local.OpenShare), "smb": files.Opener(smb.Open), "sftp": files.Opener(sftp.Open),
 	})))
 }

@@ -5,8 +5,12 @@ import (
 	"os"
 
 	"outflow/connectors/sink"
+	"outflow/connectors/sink/avro"
+	"outflow/connectors/sink/csv"
 	"outflow/connectors/sink/delta"
 	"outflow/connectors/sink/folder"
+	"outflow/connectors/sink/jsonl"
+	"outflow/connectors/sink/raw"
 	"outflow/connectors/source"
 	"outflow/connectors/source/sqlite"
 	"outflow/connectors/storage"
@@ -19,8 +23,11 @@ import (
 
 func main() {
 	destinations := destination.Connectors{
-		Stores:  map[string]storage.Opener{"file": local.Open},
-		Formats: map[spec.Format]sink.Opener{spec.Delta: delta.Open, spec.Parquet: folder.Open},
+		Stores: map[string]storage.Opener{"file": local.Open},
+		Formats: map[spec.Format]sink.Format{
+			spec.Delta: sink.Plain(delta.Open), spec.Parquet: sink.Plain(folder.Open), spec.Raw: sink.Plain(raw.Open),
+			spec.CSV: csv.Open, spec.JSONL: jsonl.Open, spec.Avro: avro.Open,
+		},
 	}
 	demoSources := map[string]source.Opener{"sqlite": sqlite.Open}
 	os.Exit(cli.Main(outflowcli.Root(destinations, demoSources)))

@@ -41,7 +41,8 @@ func (f Files) Names(ctx context.Context, prefix string) ([]string, error) {
 	return names, nil
 }
 
-const partPrefix = "part-"
+// StagedPrefix returns what the names start with that Discard looks at.
+func StagedPrefix(commitID, folder string) string { return folder + "part-" + commitID + "-" }
 
 // Stage stores a part under a new name. Rejects and ledgers go to their own folders; rows go to the given one,
 // which is empty or ends in /, with the given extension.
@@ -52,14 +53,14 @@ func (f Files) Stage(ctx context.Context, commitID string, kind PartKind, folder
 	case Ledger:
 		folder, extension = ledgerFolder, ""
 	}
-	name := folder + partPrefix + commitID + "-" + strings.ToLower(rand.Text()[:12]) + extension
+	name := StagedPrefix(commitID, folder) + strings.ToLower(rand.Text()[:12]) + extension
 	return name, f.Store.Put(ctx, f.Path(name), r, false)
 }
 
 // Discard deletes the rows staged in folder that are not committed, and the rejects and ledgers that are not the cursor's.
 func (f Files) Discard(ctx context.Context, commitID, folder string, cursor Cursor, committed func(name string) bool) error {
 	for _, prefix := range []string{folder, RejectsFolder + "/", ledgerFolder} {
-		prefix += partPrefix + commitID + "-"
+		prefix = StagedPrefix(commitID, prefix)
 		names, err := f.Names(ctx, prefix)
 		if err != nil {
 			return err

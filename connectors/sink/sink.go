@@ -16,6 +16,12 @@ import (
 // Opener returns the sink for the table in a folder of a store, without touching it.
 type Opener func(store storage.Storage, folder string) Sink
 
+// Format returns the Opener for a request's settings.
+type Format func(spec.Output) (Opener, error)
+
+// Plain returns the Format for an Opener that has no settings.
+func Plain(open Opener) Format { return func(spec.Output) (Opener, error) { return open, nil } }
+
 // Sink is one table. Stage may be called concurrently; the other methods one at a time.
 type Sink interface {
 	// Head returns the table as last committed.
@@ -140,17 +146,26 @@ func (c Commit) Cursor(number int64) Cursor {
 	return cursor
 }
 
-// Admit says whether the commit may follow head.
-func (c Commit) Admit(head Head) error {
+// Owns fails if the table is someone else's.
+func (c Commit) Owns(head Head) error {
 	const takeOver = "Choose another place with `as` or `to.path`, or add `take_over: true` to write there anyway."
 	switch {
-	case head.Cursor.Number != c.After:
-		return fault.New(fault.Failed, "another writer committed to the table during this copy").Fix("Let one relay write each table, and run again.")
 	case c.TakeOver:
 	case head.Occupied && head.Cursor.Number == 0:
 		return fault.New(fault.Denied, "the destination folder holds files that Outflow did not write as this table").Fix(takeOver)
 	case head.Occupied && head.Cursor.Source != c.Source:
 		return fault.New(fault.Denied, "the destination table is fed by %s, not by %s", head.Cursor.Source, c.Source).Fix(takeOver)
+	}
+	return nil
+}
+
+// Admit says whether the commit may follow head.
+func (c Commit) Admit(head Head) error {
+	if head.Cursor.Number != c.After {
+		return fault.New(fault.Failed, "another writer committed to the table during this copy").Fix("Let one relay write each table, and run again.")
+	}
+	if err := c.Owns(head); err != nil {
+		return err
 	}
 	if c.Write == spec.Append && len(head.Schema) > 0 {
 		if !slices.Equal(head.Cursor.PartitionBy, c.PartitionBy) {

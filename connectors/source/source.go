@@ -5,6 +5,7 @@ package source
 import (
 	"context"
 	"net/url"
+	"time"
 
 	"outflow/protocol/batch"
 	"outflow/protocol/spec"
@@ -21,9 +22,16 @@ type Config struct {
 	RowSecurity bool
 	// Dir is where relative file paths start.
 	Dir string
+
+	// These are for shares; see share.Config.
+	Key      func(context.Context) (string, error)
+	HostKeys []string
+	Domain   string
+	Encrypt  bool
+	Patience time.Duration
 }
 
-// Source is a database. It is used by one goroutine at a time.
+// Source is a database, or a share as package files has it. It is used by one goroutine at a time.
 type Source interface {
 	// Tables lists what this login can read.
 	Tables(ctx context.Context) ([]Table, error)
@@ -61,6 +69,8 @@ const (
 	View        Kind = "view"
 	Partitioned Kind = "partitioned"
 	Partition   Kind = "partition"
+	File        Kind = "file"
+	Folder      Kind = "folder"
 )
 
 // Table is an entry of the catalog.

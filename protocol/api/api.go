@@ -55,6 +55,9 @@ type Report struct {
 	RowsRejected      int64    `json:"rows_rejected"`
 	ValuesUnfit       int64    `json:"values_unfit" doc:"Values that on_unfit dealt with."`
 	ValuesCut         int64    `json:"values_cut" doc:"Timestamps that lost digits below a microsecond."`
+	FilesRead         int64    `json:"files_read,omitempty"`
+	FilesUnchanged    int64    `json:"files_unchanged,omitempty" doc:"Files that an incremental copy had already."`
+	FilesLeft         int64    `json:"files_left,omitempty" doc:"Files that were still being written."`
 	BytesSent         int64    `json:"bytes_sent"`
 	QueuedSeconds     float64  `json:"queued_seconds"`
 	ListingSeconds    float64  `json:"listing_seconds"`
@@ -64,17 +67,21 @@ type Report struct {
 	Notes             []string `json:"notes,omitempty"`
 }
 
-// SourceTable is a table that a connection offers.
+// SourceTable is a table or file that a connection offers.
 type SourceTable struct {
-	Name          string `json:"name" doc:"As a request spells it."`
-	Kind          string `json:"kind" enum:"table,view,partitioned,partition"`
-	RowsEstimated int64  `json:"rows_estimated"`
+	Name          string    `json:"name" doc:"As a request spells it."`
+	Kind          string    `json:"kind" enum:"table,view,partitioned,partition,file"`
+	RowsEstimated int64     `json:"rows_estimated"`
+	Size          int64     `json:"size,omitempty"`
+	Modified      time.Time `json:"modified,omitzero" required:"false"`
 }
 
 // Preview is a table's columns and first rows, as text.
 type Preview struct {
-	Columns []PreviewColumn `json:"columns"`
-	Rows    [][]*string     `json:"rows"`
+	Columns  []PreviewColumn `json:"columns"`
+	Rows     [][]*string     `json:"rows"`
+	File     string          `json:"file,omitempty" doc:"The file that is shown, on a share."`
+	Proposal string          `json:"proposal,omitempty" doc:"A columns block, as YAML, with the types that a file's first rows suggest."`
 }
 
 // PreviewColumn is a column's name, its type in the source, and the type that it lands as.

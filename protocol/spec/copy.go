@@ -5,6 +5,7 @@ package spec
 import (
 	"cmp"
 	"maps"
+	"path"
 	"slices"
 
 	"outflow/protocol/batch"
@@ -28,7 +29,7 @@ const (
 	Append    Write = "append"
 )
 
-// Copy is a request to copy tables. Every field but those required is left out when empty,
+// Copy is a request to copy tables or files. Every field but those required is left out when empty,
 // so that an older agent understands each request that uses nothing new.
 type Copy struct {
 	Kind     string   `json:"kind,omitempty" doc:"Always copy."`
@@ -36,8 +37,10 @@ type Copy struct {
 	From     From     `json:"from"`
 	To       To       `json:"to"`
 	Defaults Settings `json:"defaults,omitzero" required:"false" doc:"Settings for every table."`
-	Exclude  []string `json:"exclude,omitempty" doc:"Tables that patterns leave out."`
-	Tables   []Entry  `json:"tables"`
+	Exclude  []string `json:"exclude,omitempty" doc:"Tables or files that patterns leave out."`
+	Tables   []Entry  `json:"tables,omitempty"`
+	Files    []Files  `json:"files,omitempty" doc:"In place of tables, on a share."`
+	Reload   []string `json:"reload,omitempty" doc:"Incremental tables to start again, by the names that runs show."`
 }
 
 // From names a source.
@@ -52,7 +55,10 @@ func (f From) String() string { return f.Agent + "/" + f.Connection }
 type To struct {
 	Destination string `json:"destination" doc:"A destination in relay.yaml."`
 	Path        string `json:"path,omitempty" doc:"A folder inside the destination."`
-	Format      Format `json:"format,omitempty" doc:"delta (default) or parquet."`
+	Format      Format `json:"format,omitempty" doc:"delta (default), parquet, csv, jsonl or avro; raw for files as they are."`
+	FileSize    string `json:"file_size,omitempty" doc:"The size at which a data file is ended, such as 32MiB."`
+	FileName    string `json:"file_name,omitempty" doc:"The names of data files, with {table}, {date}, {time}, {run_id} and {n}."`
+	Output      `json:",inline"`
 }
 
 // Entry selects a table, the tables that match a pattern, or the result of a query.
@@ -65,7 +71,7 @@ type Entry struct {
 // Settings say how a table is copied.
 type Settings struct {
 	As       string            `json:"as,omitempty" doc:"The table's folder. The default is {schema}/{table}."`
-	Mode     string            `json:"mode,omitempty" doc:"full (default)."`
+	Mode     string            `json:"mode,omitempty" doc:"full (default), or incremental for files."`
 	Write    Write             `json:"write,omitempty" doc:"overwrite (default) or append."`
 	Key      []string          `json:"key,omitempty" doc:"The columns that identify a row. The default is the primary key."`
 	Select   []string          `json:"select,omitempty" doc:"The columns to copy, in order. The default is all."`
@@ -73,6 +79,9 @@ type Settings struct {
 	Columns  map[string]Column `json:"columns,omitempty"`
 	OnUnfit  batch.OnUnfit     `json:"on_unfit,omitempty" doc:"fail (default), text, set_null or reject."`
 	TakeOver *bool             `json:"take_over,omitempty" doc:"Replace a table that this source did not write."`
+
+	AddColumns  map[string]string `json:"add_columns,omitempty" doc:"Columns to add: a constant, {run_id}, {load_time} or {load_date}."`
+	PartitionBy []string          `json:"partition_by,omitempty" doc:"The columns whose values become folders."`
 }
 
 // Column says how one column is copied.
@@ -85,10 +94,16 @@ type Column struct {
 // Settings returns the entry's settings with the request's defaults, and ours, filled in.
 // Conditions add up, and columns merge by name; otherwise the entry wins.
 func (c *Copy) Settings(entry int) Settings {
-	own, defaults := c.Tables[entry].Settings, c.Defaults
+	var own Settings
+	defaults := c.Defaults
+	if len(c.Files) > 0 {
+		own, defaults.As = c.Files[entry].Settings, cmp.Or(defaults.As, c.filesFolder(entry))
+	} else {
+		own, defaults.As = c.Tables[entry].Settings, cmp.Or(defaults.As, "{schema}/{table}")
+	}
 	merged := Settings{
-		As:       cmp.Or(own.As, defaults.As, "{schema}/{table}"),
-		Mode:     cmp.Or(own.Mode, defaults.Mode, "full"),
+		As:       cmp.Or(own.As, defaults.As),
+		Mode:     cmp.Or(own.Mode, defaults.Mode, Full),
 		Write:    cmp.Or(own.Write, defaults.Write, Overwrite),
 		OnUnfit:  cmp.Or(own.OnUnfit, defaults.OnUnfit, batch.Fail),
 		TakeOver: cmp.Or(own.TakeOver, defaults.TakeOver, new(false)),
@@ -96,7 +111,15 @@ func (c *Copy) Settings(entry int) Settings {
 		Select:   own.Select,
 		Where:    slices.Concat(defaults.Where, own.Where),
 		Columns:  map[string]Column{},
+
+		AddColumns:  map[string]string{},
+		PartitionBy: own.PartitionBy,
 	}
+	if len(merged.PartitionBy) == 0 {
+		merged.PartitionBy = defaults.PartitionBy
+	}
+	maps.Copy(merged.AddColumns, defaults.AddColumns)
+	maps.Copy(merged.AddColumns, own.AddColumns)
 	if len(merged.Key) == 0 {
 		merged.Key = defaults.Key
 	}
@@ -108,8 +131,14 @@ func (c *Copy) Settings(entry int) Settings {
 	return merged
 }
 
-// Label names a table of the request in reports. The name is empty for a query.
+// Entries returns how many entries the request has, of tables or of files.
+func (c *Copy) Entries() int { return len(c.Tables) + len(c.Files) }
+
+// Label names a table of the request in reports. The name is empty for a query and for files.
 func (c *Copy) Label(entry int, name Name) string {
+	if len(c.Files) > 0 {
+		return cmp.Or(c.Settings(entry).As, path.Base(c.To.Path))
+	}
 	if query := c.Tables[entry]; query.Query != "" {
 		return query.As
 	}

@@ -39,7 +39,9 @@ func (c *Copy) Validate() error {
 		oneOf("kind", c.Kind, "copy"),
 		within("from", c.From.Validate()),
 		within("to", CheckIdentifier("destination", c.To.Destination)),
-		oneOf("to.format", c.To.Format, Delta, Parquet),
+		oneOf("to.format", c.To.Format, Delta, Parquet, CSV, JSONL, Avro, Raw),
+		within("to", c.To.Validate(c.To.Format)),
+		c.To.validateLayout(),
 		within("to.path", checkPath(c.To.Path)),
 		within("defaults", c.Defaults.validate()),
 	)
@@ -49,9 +51,40 @@ func (c *Copy) Validate() error {
 	if len(c.Name) > 200 || strings.ContainsRune(c.Name, 0) {
 		return fault.New(fault.Invalid, "name: it is not a short label").Fix("Use at most 200 bytes of text.")
 	}
-	if len(c.Tables) == 0 || len(c.Tables) > MaxTables {
-		return fault.New(fault.Invalid, "the request has %d entries under `tables`", len(c.Tables)).
-			Fix("List 1 to %d, each with a `name` or a `query`.", MaxTables)
+	if c.Entries() == 0 || c.Entries() > MaxTables || len(c.Tables) > 0 && len(c.Files) > 0 {
+		return fault.New(fault.Invalid, "the request has %d entries under `tables` and %d under `files`", len(c.Tables), len(c.Files)).
+			Fix("List 1 to %d: for a database under `tables`, each with a `name` or a `query`; for a share under `files`, each with a `match`.", MaxTables)
+	}
+	if len(c.Files) > 0 {
+		return c.validateShare()
+	}
+	return c.validateDatabase()
+}
+
+func (c *Copy) validateShare() error {
+	for _, text := range c.Exclude {
+		if _, err := ParsePaths(text); err != nil {
+			return within("exclude", err)
+		}
+	}
+	var labels []string
+	for i, entry := range c.Files {
+		if err := c.validateFiles(i); err != nil {
+			return within(strings.TrimSpace(fmt.Sprintf("files[%d] %.200s", i, entry.Match)), err)
+		}
+		labels = append(labels, c.Label(i, Name{}))
+	}
+	for _, label := range c.Reload {
+		if !slices.Contains(labels, label) {
+			return fault.New(fault.Invalid, "reload: the request has no table named %q", label).Fix("%s", suggest.Hint(label, labels))
+		}
+	}
+	return nil
+}
+
+func (c *Copy) validateDatabase() error {
+	if c.To.Format == Raw || len(c.Reload) > 0 {
+		return fault.New(fault.Invalid, "`format: raw` and `reload` are for files").Fix("Leave them out, or list `files` in place of `tables`.")
 	}
 	for _, text := range c.Exclude {
 		if _, err := ParsePattern(text); err != nil {
@@ -59,7 +92,7 @@ func (c *Copy) Validate() error {
 		}
 	}
 	for i, entry := range c.Tables {
-		if err := entry.validate(); err != nil {
+		if err := firstError(entry.validate(), oneOf("mode", c.Settings(i).Mode, Full)); err != nil {
 			return within(strings.TrimSpace(fmt.Sprintf("tables[%d] %s", i, entry.Name)), err)
 		}
 	}
@@ -82,8 +115,9 @@ func (e Entry) validate() error {
 
 func (s Settings) validate() error {
 	err := firstError(
+		checkAdded(s.AddColumns),
 		within("as", checkPath(expand(s.As, Name{"schema", "table"}))),
-		oneOf("mode", s.Mode, "full"),
+		oneOf("mode", s.Mode, Full, Incremental),
 		oneOf("write", s.Write, Overwrite, Append),
 		oneOf("on_unfit", s.OnUnfit, batch.Fail, batch.AsText, batch.SetNull, batch.Reject),
 	)

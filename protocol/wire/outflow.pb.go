@@ -4,6 +4,7 @@
 //   always       Heartbeat, Pull, and Renew before the certificate ends
 //   a look-up    Pull, Finish
 //   a copy       Pull, Declare, then for each table Plan, Upload..., Commit (or FailTable), then Finish
+//   of files     the same, with Recall before each Plan, and Skip in place of the rest if no file is to be copied
 //
 // Every call may be repeated after a lost reply. The relay knows the caller by its certificate alone,
 // and refuses work under a lease that has been replaced. The limits are in limits.go.
@@ -90,6 +91,8 @@ const (
 	PartKind_PART_KIND_UNSPECIFIED PartKind = 0
 	PartKind_PART_KIND_ROWS        PartKind = 1
 	PartKind_PART_KIND_REJECTS     PartKind = 2
+	PartKind_PART_KIND_PACK        PartKind = 3 // files as they are, as package pack has them; its rows are the files that end in it
+	PartKind_PART_KIND_LEDGER      PartKind = 4 // at most one in a commit, without rows
 )
 
 // Enum value maps for PartKind.
@@ -98,11 +101,15 @@ var (
 		0: "PART_KIND_UNSPECIFIED",
 		1: "PART_KIND_ROWS",
 		2: "PART_KIND_REJECTS",
+		3: "PART_KIND_PACK",
+		4: "PART_KIND_LEDGER",
 	}
 	PartKind_value = map[string]int32{
 		"PART_KIND_UNSPECIFIED": 0,
 		"PART_KIND_ROWS":        1,
 		"PART_KIND_REJECTS":     2,
+		"PART_KIND_PACK":        3,
+		"PART_KIND_LEDGER":      4,
 	}
 )
 
@@ -569,6 +576,9 @@ type Progress struct {
 	ReadingSeconds float64                `protobuf:"fixed64,7,opt,name=reading_seconds,json=readingSeconds,proto3" json:"reading_seconds,omitempty"`
 	SendingSeconds float64                `protobuf:"fixed64,8,opt,name=sending_seconds,json=sendingSeconds,proto3" json:"sending_seconds,omitempty"`
 	WaitingFor     string                 `protobuf:"bytes,9,opt,name=waiting_for,json=waitingFor,proto3" json:"waiting_for,omitempty"`
+	FilesRead      int64                  `protobuf:"varint,10,opt,name=files_read,json=filesRead,proto3" json:"files_read,omitempty"`
+	FilesUnchanged int64                  `protobuf:"varint,11,opt,name=files_unchanged,json=filesUnchanged,proto3" json:"files_unchanged,omitempty"`
+	FilesLeft      int64                  `protobuf:"varint,12,opt,name=files_left,json=filesLeft,proto3" json:"files_left,omitempty"` // for the next run
 	unknownFields  protoimpl.UnknownFields
 	sizeCache      protoimpl.SizeCache
 }
@@ -664,6 +674,27 @@ func (x *Progress) GetWaitingFor() string {
 		return x.WaitingFor
 	}
 	return ""
+}
+
+func (x *Progress) GetFilesRead() int64 {
+	if x != nil {
+		return x.FilesRead
+	}
+	return 0
+}
+
+func (x *Progress) GetFilesUnchanged() int64 {
+	if x != nil {
+		return x.FilesUnchanged
+	}
+	return 0
+}
+
+func (x *Progress) GetFilesLeft() int64 {
+	if x != nil {
+		return x.FilesLeft
+	}
+	return 0
 }
 
 type HeartbeatResponse struct {
@@ -878,9 +909,9 @@ func (x *DeclareRequest) GetTables() []*Table {
 
 type Table struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
-	Entry         int32                  `protobuf:"varint,1,opt,name=entry,proto3" json:"entry,omitempty"` // in the request's tables
+	Entry         int32                  `protobuf:"varint,1,opt,name=entry,proto3" json:"entry,omitempty"` // in the request's tables or files
 	Schema        string                 `protobuf:"bytes,2,opt,name=schema,proto3" json:"schema,omitempty"`
-	Name          string                 `protobuf:"bytes,3,opt,name=name,proto3" json:"name,omitempty"` // empty for a query
+	Name          string                 `protobuf:"bytes,3,opt,name=name,proto3" json:"name,omitempty"` // empty for a query and for files
 	Id            int32                  `protobuf:"varint,4,opt,name=id,proto3" json:"id,omitempty"`    // given by the relay
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -998,6 +1029,187 @@ func (x *DeclareResponse) GetDeferred() bool {
 	return false
 }
 
+type RecallRequest struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Lease         *Lease                 `protobuf:"bytes,1,opt,name=lease,proto3" json:"lease,omitempty"`
+	Table         int32                  `protobuf:"varint,2,opt,name=table,proto3" json:"table,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *RecallRequest) Reset() {
+	*x = RecallRequest{}
+	mi := &file_outflow_proto_msgTypes[15]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *RecallRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*RecallRequest) ProtoMessage() {}
+
+func (x *RecallRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_outflow_proto_msgTypes[15]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use RecallRequest.ProtoReflect.Descriptor instead.
+func (*RecallRequest) Descriptor() ([]byte, []int) {
+	return file_outflow_proto_rawDescGZIP(), []int{15}
+}
+
+func (x *RecallRequest) GetLease() *Lease {
+	if x != nil {
+		return x.Lease
+	}
+	return nil
+}
+
+func (x *RecallRequest) GetTable() int32 {
+	if x != nil {
+		return x.Table
+	}
+	return 0
+}
+
+// Recalled has the cursor in the stream's first message, and the ledger in those that follow.
+type Recalled struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Number        int64                  `protobuf:"varint,1,opt,name=number,proto3" json:"number,omitempty"`
+	Cursor        []byte                 `protobuf:"bytes,2,opt,name=cursor,proto3" json:"cursor,omitempty"`
+	Ledger        []byte                 `protobuf:"bytes,3,opt,name=ledger,proto3" json:"ledger,omitempty"` // opaque; at most MaxFrame bytes in each message
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Recalled) Reset() {
+	*x = Recalled{}
+	mi := &file_outflow_proto_msgTypes[16]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Recalled) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Recalled) ProtoMessage() {}
+
+func (x *Recalled) ProtoReflect() protoreflect.Message {
+	mi := &file_outflow_proto_msgTypes[16]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Recalled.ProtoReflect.Descriptor instead.
+func (*Recalled) Descriptor() ([]byte, []int) {
+	return file_outflow_proto_rawDescGZIP(), []int{16}
+}
+
+func (x *Recalled) GetNumber() int64 {
+	if x != nil {
+		return x.Number
+	}
+	return 0
+}
+
+func (x *Recalled) GetCursor() []byte {
+	if x != nil {
+		return x.Cursor
+	}
+	return nil
+}
+
+func (x *Recalled) GetLedger() []byte {
+	if x != nil {
+		return x.Ledger
+	}
+	return nil
+}
+
+type SkipRequest struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Lease         *Lease                 `protobuf:"bytes,1,opt,name=lease,proto3" json:"lease,omitempty"`
+	Table         int32                  `protobuf:"varint,2,opt,name=table,proto3" json:"table,omitempty"`
+	Notes         []string               `protobuf:"bytes,3,rep,name=notes,proto3" json:"notes,omitempty"`
+	Progress      *Progress              `protobuf:"bytes,4,opt,name=progress,proto3" json:"progress,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *SkipRequest) Reset() {
+	*x = SkipRequest{}
+	mi := &file_outflow_proto_msgTypes[17]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *SkipRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*SkipRequest) ProtoMessage() {}
+
+func (x *SkipRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_outflow_proto_msgTypes[17]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use SkipRequest.ProtoReflect.Descriptor instead.
+func (*SkipRequest) Descriptor() ([]byte, []int) {
+	return file_outflow_proto_rawDescGZIP(), []int{17}
+}
+
+func (x *SkipRequest) GetLease() *Lease {
+	if x != nil {
+		return x.Lease
+	}
+	return nil
+}
+
+func (x *SkipRequest) GetTable() int32 {
+	if x != nil {
+		return x.Table
+	}
+	return 0
+}
+
+func (x *SkipRequest) GetNotes() []string {
+	if x != nil {
+		return x.Notes
+	}
+	return nil
+}
+
+func (x *SkipRequest) GetProgress() *Progress {
+	if x != nil {
+		return x.Progress
+	}
+	return nil
+}
+
 // Attempt is one reading of a table, in one snapshot. Its number rises within a lease.
 type Attempt struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
@@ -1010,7 +1222,7 @@ type Attempt struct {
 
 func (x *Attempt) Reset() {
 	*x = Attempt{}
-	mi := &file_outflow_proto_msgTypes[15]
+	mi := &file_outflow_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1022,7 +1234,7 @@ func (x *Attempt) String() string {
 func (*Attempt) ProtoMessage() {}
 
 func (x *Attempt) ProtoReflect() protoreflect.Message {
-	mi := &file_outflow_proto_msgTypes[15]
+	mi := &file_outflow_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1035,7 +1247,7 @@ func (x *Attempt) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Attempt.ProtoReflect.Descriptor instead.
 func (*Attempt) Descriptor() ([]byte, []int) {
-	return file_outflow_proto_rawDescGZIP(), []int{15}
+	return file_outflow_proto_rawDescGZIP(), []int{18}
 }
 
 func (x *Attempt) GetLease() *Lease {
@@ -1067,13 +1279,15 @@ type PlanRequest struct {
 	EstimatedRows int64                  `protobuf:"varint,4,opt,name=estimated_rows,json=estimatedRows,proto3" json:"estimated_rows,omitempty"`
 	Cursor        []byte                 `protobuf:"bytes,5,opt,name=cursor,proto3" json:"cursor,omitempty"` // opaque, committed with the rows; at most MaxCursor bytes
 	Notes         []string               `protobuf:"bytes,6,rep,name=notes,proto3" json:"notes,omitempty"`
+	After         int64                  `protobuf:"varint,7,opt,name=after,proto3" json:"after,omitempty"`                               // for files: the number that Recall gave
+	PartitionBy   []string               `protobuf:"bytes,8,rep,name=partition_by,json=partitionBy,proto3" json:"partition_by,omitempty"` // columns of the schema, which the parts leave out
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *PlanRequest) Reset() {
 	*x = PlanRequest{}
-	mi := &file_outflow_proto_msgTypes[16]
+	mi := &file_outflow_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1085,7 +1299,7 @@ func (x *PlanRequest) String() string {
 func (*PlanRequest) ProtoMessage() {}
 
 func (x *PlanRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_outflow_proto_msgTypes[16]
+	mi := &file_outflow_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1098,7 +1312,7 @@ func (x *PlanRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PlanRequest.ProtoReflect.Descriptor instead.
 func (*PlanRequest) Descriptor() ([]byte, []int) {
-	return file_outflow_proto_rawDescGZIP(), []int{16}
+	return file_outflow_proto_rawDescGZIP(), []int{19}
 }
 
 func (x *PlanRequest) GetAttempt() *Attempt {
@@ -1143,18 +1357,33 @@ func (x *PlanRequest) GetNotes() []string {
 	return nil
 }
 
+func (x *PlanRequest) GetAfter() int64 {
+	if x != nil {
+		return x.After
+	}
+	return 0
+}
+
+func (x *PlanRequest) GetPartitionBy() []string {
+	if x != nil {
+		return x.PartitionBy
+	}
+	return nil
+}
+
 type PlanResponse struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
-	Schema        []byte                 `protobuf:"bytes,1,opt,name=schema,proto3" json:"schema,omitempty"`        // as the parts must have it: the same columns, under the names that the format allows
-	Classic       bool                   `protobuf:"varint,2,opt,name=classic,proto3" json:"classic,omitempty"`     // encode for old readers
-	Committed     bool                   `protobuf:"varint,3,opt,name=committed,proto3" json:"committed,omitempty"` // an earlier lease has finished this table
+	Schema        []byte                 `protobuf:"bytes,1,opt,name=schema,proto3" json:"schema,omitempty"`                            // as the parts must have it: the same columns, under the names that the format allows
+	Classic       bool                   `protobuf:"varint,2,opt,name=classic,proto3" json:"classic,omitempty"`                         // encode for old readers
+	Committed     bool                   `protobuf:"varint,3,opt,name=committed,proto3" json:"committed,omitempty"`                     // an earlier lease has finished this table
+	LoadMicros    int64                  `protobuf:"varint,4,opt,name=load_micros,json=loadMicros,proto3" json:"load_micros,omitempty"` // when the run was submitted
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *PlanResponse) Reset() {
 	*x = PlanResponse{}
-	mi := &file_outflow_proto_msgTypes[17]
+	mi := &file_outflow_proto_msgTypes[20]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1166,7 +1395,7 @@ func (x *PlanResponse) String() string {
 func (*PlanResponse) ProtoMessage() {}
 
 func (x *PlanResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_outflow_proto_msgTypes[17]
+	mi := &file_outflow_proto_msgTypes[20]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1179,7 +1408,7 @@ func (x *PlanResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PlanResponse.ProtoReflect.Descriptor instead.
 func (*PlanResponse) Descriptor() ([]byte, []int) {
-	return file_outflow_proto_rawDescGZIP(), []int{17}
+	return file_outflow_proto_rawDescGZIP(), []int{20}
 }
 
 func (x *PlanResponse) GetSchema() []byte {
@@ -1203,6 +1432,13 @@ func (x *PlanResponse) GetCommitted() bool {
 	return false
 }
 
+func (x *PlanResponse) GetLoadMicros() int64 {
+	if x != nil {
+		return x.LoadMicros
+	}
+	return 0
+}
+
 type PartHeader struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Attempt       *Attempt               `protobuf:"bytes,1,opt,name=attempt,proto3" json:"attempt,omitempty"`
@@ -1212,15 +1448,17 @@ type PartHeader struct {
 	Kind          PartKind               `protobuf:"varint,5,opt,name=kind,proto3,enum=outflow.v1.PartKind" json:"kind,omitempty"`
 	Rows          int64                  `protobuf:"varint,6,opt,name=rows,proto3" json:"rows,omitempty"`
 	Size          int64                  `protobuf:"varint,7,opt,name=size,proto3" json:"size,omitempty"`                               // at most MaxPart
-	FooterSize    int32                  `protobuf:"varint,8,opt,name=footer_size,json=footerSize,proto3" json:"footer_size,omitempty"` // at most MaxFooter
+	FooterSize    int32                  `protobuf:"varint,8,opt,name=footer_size,json=footerSize,proto3" json:"footer_size,omitempty"` // at most MaxFooter; 0 unless the part is Parquet
 	Checksum      uint32                 `protobuf:"fixed32,9,opt,name=checksum,proto3" json:"checksum,omitempty"`                      // CRC-32C of the whole part
+	Origin        string                 `protobuf:"bytes,10,opt,name=origin,proto3" json:"origin,omitempty"`                           // stands for the one file that the rows came from, if a change to it will replace them
+	Partition     []byte                 `protobuf:"bytes,11,opt,name=partition,proto3" json:"partition,omitempty"`                     // a JSON array of the partition columns' values, as text or null
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *PartHeader) Reset() {
 	*x = PartHeader{}
-	mi := &file_outflow_proto_msgTypes[18]
+	mi := &file_outflow_proto_msgTypes[21]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1232,7 +1470,7 @@ func (x *PartHeader) String() string {
 func (*PartHeader) ProtoMessage() {}
 
 func (x *PartHeader) ProtoReflect() protoreflect.Message {
-	mi := &file_outflow_proto_msgTypes[18]
+	mi := &file_outflow_proto_msgTypes[21]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1245,7 +1483,7 @@ func (x *PartHeader) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PartHeader.ProtoReflect.Descriptor instead.
 func (*PartHeader) Descriptor() ([]byte, []int) {
-	return file_outflow_proto_rawDescGZIP(), []int{18}
+	return file_outflow_proto_rawDescGZIP(), []int{21}
 }
 
 func (x *PartHeader) GetAttempt() *Attempt {
@@ -1311,6 +1549,20 @@ func (x *PartHeader) GetChecksum() uint32 {
 	return 0
 }
 
+func (x *PartHeader) GetOrigin() string {
+	if x != nil {
+		return x.Origin
+	}
+	return ""
+}
+
+func (x *PartHeader) GetPartition() []byte {
+	if x != nil {
+		return x.Partition
+	}
+	return nil
+}
+
 type Frame struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Header        *PartHeader            `protobuf:"bytes,1,opt,name=header,proto3" json:"header,omitempty"` // in a stream's first frame only
@@ -1322,7 +1574,7 @@ type Frame struct {
 
 func (x *Frame) Reset() {
 	*x = Frame{}
-	mi := &file_outflow_proto_msgTypes[19]
+	mi := &file_outflow_proto_msgTypes[22]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1334,7 +1586,7 @@ func (x *Frame) String() string {
 func (*Frame) ProtoMessage() {}
 
 func (x *Frame) ProtoReflect() protoreflect.Message {
-	mi := &file_outflow_proto_msgTypes[19]
+	mi := &file_outflow_proto_msgTypes[22]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1347,7 +1599,7 @@ func (x *Frame) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Frame.ProtoReflect.Descriptor instead.
 func (*Frame) Descriptor() ([]byte, []int) {
-	return file_outflow_proto_rawDescGZIP(), []int{19}
+	return file_outflow_proto_rawDescGZIP(), []int{22}
 }
 
 func (x *Frame) GetHeader() *PartHeader {
@@ -1381,7 +1633,7 @@ type ResumeResponse struct {
 
 func (x *ResumeResponse) Reset() {
 	*x = ResumeResponse{}
-	mi := &file_outflow_proto_msgTypes[20]
+	mi := &file_outflow_proto_msgTypes[23]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1393,7 +1645,7 @@ func (x *ResumeResponse) String() string {
 func (*ResumeResponse) ProtoMessage() {}
 
 func (x *ResumeResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_outflow_proto_msgTypes[20]
+	mi := &file_outflow_proto_msgTypes[23]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1406,7 +1658,7 @@ func (x *ResumeResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ResumeResponse.ProtoReflect.Descriptor instead.
 func (*ResumeResponse) Descriptor() ([]byte, []int) {
-	return file_outflow_proto_rawDescGZIP(), []int{20}
+	return file_outflow_proto_rawDescGZIP(), []int{23}
 }
 
 func (x *ResumeResponse) GetOffset() int64 {
@@ -1428,13 +1680,15 @@ type CommitRequest struct {
 	Attempt       *Attempt               `protobuf:"bytes,1,opt,name=attempt,proto3" json:"attempt,omitempty"`
 	Chunks        []*ChunkEnd            `protobuf:"bytes,2,rep,name=chunks,proto3" json:"chunks,omitempty"` // one for each chunk of the plan, in order
 	Progress      *Progress              `protobuf:"bytes,3,opt,name=progress,proto3" json:"progress,omitempty"`
+	Replace       []string               `protobuf:"bytes,4,rep,name=replace,proto3" json:"replace,omitempty"` // the origins whose earlier rows leave the table
+	Notes         []string               `protobuf:"bytes,5,rep,name=notes,proto3" json:"notes,omitempty"`     // added to the plan's
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *CommitRequest) Reset() {
 	*x = CommitRequest{}
-	mi := &file_outflow_proto_msgTypes[21]
+	mi := &file_outflow_proto_msgTypes[24]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1446,7 +1700,7 @@ func (x *CommitRequest) String() string {
 func (*CommitRequest) ProtoMessage() {}
 
 func (x *CommitRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_outflow_proto_msgTypes[21]
+	mi := &file_outflow_proto_msgTypes[24]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1459,7 +1713,7 @@ func (x *CommitRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CommitRequest.ProtoReflect.Descriptor instead.
 func (*CommitRequest) Descriptor() ([]byte, []int) {
-	return file_outflow_proto_rawDescGZIP(), []int{21}
+	return file_outflow_proto_rawDescGZIP(), []int{24}
 }
 
 func (x *CommitRequest) GetAttempt() *Attempt {
@@ -1483,6 +1737,20 @@ func (x *CommitRequest) GetProgress() *Progress {
 	return nil
 }
 
+func (x *CommitRequest) GetReplace() []string {
+	if x != nil {
+		return x.Replace
+	}
+	return nil
+}
+
+func (x *CommitRequest) GetNotes() []string {
+	if x != nil {
+		return x.Notes
+	}
+	return nil
+}
+
 // ChunkEnd says which pass over a chunk counts, and what it sent. The relay compares it with what it holds.
 type ChunkEnd struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
@@ -1495,7 +1763,7 @@ type ChunkEnd struct {
 
 func (x *ChunkEnd) Reset() {
 	*x = ChunkEnd{}
-	mi := &file_outflow_proto_msgTypes[22]
+	mi := &file_outflow_proto_msgTypes[25]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1507,7 +1775,7 @@ func (x *ChunkEnd) String() string {
 func (*ChunkEnd) ProtoMessage() {}
 
 func (x *ChunkEnd) ProtoReflect() protoreflect.Message {
-	mi := &file_outflow_proto_msgTypes[22]
+	mi := &file_outflow_proto_msgTypes[25]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1520,7 +1788,7 @@ func (x *ChunkEnd) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ChunkEnd.ProtoReflect.Descriptor instead.
 func (*ChunkEnd) Descriptor() ([]byte, []int) {
-	return file_outflow_proto_rawDescGZIP(), []int{22}
+	return file_outflow_proto_rawDescGZIP(), []int{25}
 }
 
 func (x *ChunkEnd) GetPass() int32 {
@@ -1554,7 +1822,7 @@ type Failure struct {
 
 func (x *Failure) Reset() {
 	*x = Failure{}
-	mi := &file_outflow_proto_msgTypes[23]
+	mi := &file_outflow_proto_msgTypes[26]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1566,7 +1834,7 @@ func (x *Failure) String() string {
 func (*Failure) ProtoMessage() {}
 
 func (x *Failure) ProtoReflect() protoreflect.Message {
-	mi := &file_outflow_proto_msgTypes[23]
+	mi := &file_outflow_proto_msgTypes[26]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1579,7 +1847,7 @@ func (x *Failure) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Failure.ProtoReflect.Descriptor instead.
 func (*Failure) Descriptor() ([]byte, []int) {
-	return file_outflow_proto_rawDescGZIP(), []int{23}
+	return file_outflow_proto_rawDescGZIP(), []int{26}
 }
 
 func (x *Failure) GetKind() string {
@@ -1608,7 +1876,7 @@ type FailTableRequest struct {
 
 func (x *FailTableRequest) Reset() {
 	*x = FailTableRequest{}
-	mi := &file_outflow_proto_msgTypes[24]
+	mi := &file_outflow_proto_msgTypes[27]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1620,7 +1888,7 @@ func (x *FailTableRequest) String() string {
 func (*FailTableRequest) ProtoMessage() {}
 
 func (x *FailTableRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_outflow_proto_msgTypes[24]
+	mi := &file_outflow_proto_msgTypes[27]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1633,7 +1901,7 @@ func (x *FailTableRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use FailTableRequest.ProtoReflect.Descriptor instead.
 func (*FailTableRequest) Descriptor() ([]byte, []int) {
-	return file_outflow_proto_rawDescGZIP(), []int{24}
+	return file_outflow_proto_rawDescGZIP(), []int{27}
 }
 
 func (x *FailTableRequest) GetLease() *Lease {
@@ -1675,7 +1943,7 @@ type FinishRequest struct {
 
 func (x *FinishRequest) Reset() {
 	*x = FinishRequest{}
-	mi := &file_outflow_proto_msgTypes[25]
+	mi := &file_outflow_proto_msgTypes[28]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1687,7 +1955,7 @@ func (x *FinishRequest) String() string {
 func (*FinishRequest) ProtoMessage() {}
 
 func (x *FinishRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_outflow_proto_msgTypes[25]
+	mi := &file_outflow_proto_msgTypes[28]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1700,7 +1968,7 @@ func (x *FinishRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use FinishRequest.ProtoReflect.Descriptor instead.
 func (*FinishRequest) Descriptor() ([]byte, []int) {
-	return file_outflow_proto_rawDescGZIP(), []int{25}
+	return file_outflow_proto_rawDescGZIP(), []int{28}
 }
 
 func (x *FinishRequest) GetLease() *Lease {
@@ -1761,7 +2029,7 @@ const file_outflow_proto_rawDesc = "" +
 	"\x06tables\x18\x03 \x03(\v2 .outflow.v1.Activity.TablesEntryR\x06tables\x1aO\n" +
 	"\vTablesEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\x05R\x03key\x12*\n" +
-	"\x05value\x18\x02 \x01(\v2\x14.outflow.v1.ProgressR\x05value:\x028\x01\"\xc9\x02\n" +
+	"\x05value\x18\x02 \x01(\v2\x14.outflow.v1.ProgressR\x05value:\x028\x01\"\xb0\x03\n" +
 	"\bProgress\x12\x1b\n" +
 	"\trows_read\x18\x01 \x01(\x03R\browsRead\x12\x1d\n" +
 	"\n" +
@@ -1774,7 +2042,13 @@ const file_outflow_proto_rawDesc = "" +
 	"\x0freading_seconds\x18\a \x01(\x01R\x0ereadingSeconds\x12'\n" +
 	"\x0fsending_seconds\x18\b \x01(\x01R\x0esendingSeconds\x12\x1f\n" +
 	"\vwaiting_for\x18\t \x01(\tR\n" +
-	"waitingFor\"T\n" +
+	"waitingFor\x12\x1d\n" +
+	"\n" +
+	"files_read\x18\n" +
+	" \x01(\x03R\tfilesRead\x12'\n" +
+	"\x0ffiles_unchanged\x18\v \x01(\x03R\x0efilesUnchanged\x12\x1d\n" +
+	"\n" +
+	"files_left\x18\f \x01(\x03R\tfilesLeft\"T\n" +
 	"\x11HeartbeatResponse\x12)\n" +
 	"\x06cancel\x18\x01 \x03(\v2\x11.outflow.v1.LeaseR\x06cancel\x12\x14\n" +
 	"\x05renew\x18\x02 \x01(\bR\x05renew\"G\n" +
@@ -1794,22 +2068,38 @@ const file_outflow_proto_rawDesc = "" +
 	"\x02id\x18\x04 \x01(\x05R\x02id\"Z\n" +
 	"\x0fDeclareResponse\x12+\n" +
 	"\apending\x18\x01 \x03(\v2\x11.outflow.v1.TableR\apending\x12\x1a\n" +
-	"\bdeferred\x18\x02 \x01(\bR\bdeferred\"`\n" +
+	"\bdeferred\x18\x02 \x01(\bR\bdeferred\"N\n" +
+	"\rRecallRequest\x12'\n" +
+	"\x05lease\x18\x01 \x01(\v2\x11.outflow.v1.LeaseR\x05lease\x12\x14\n" +
+	"\x05table\x18\x02 \x01(\x05R\x05table\"R\n" +
+	"\bRecalled\x12\x16\n" +
+	"\x06number\x18\x01 \x01(\x03R\x06number\x12\x16\n" +
+	"\x06cursor\x18\x02 \x01(\fR\x06cursor\x12\x16\n" +
+	"\x06ledger\x18\x03 \x01(\fR\x06ledger\"\x94\x01\n" +
+	"\vSkipRequest\x12'\n" +
+	"\x05lease\x18\x01 \x01(\v2\x11.outflow.v1.LeaseR\x05lease\x12\x14\n" +
+	"\x05table\x18\x02 \x01(\x05R\x05table\x12\x14\n" +
+	"\x05notes\x18\x03 \x03(\tR\x05notes\x120\n" +
+	"\bprogress\x18\x04 \x01(\v2\x14.outflow.v1.ProgressR\bprogress\"`\n" +
 	"\aAttempt\x12'\n" +
 	"\x05lease\x18\x01 \x01(\v2\x11.outflow.v1.LeaseR\x05lease\x12\x14\n" +
 	"\x05table\x18\x02 \x01(\x05R\x05table\x12\x16\n" +
-	"\x06number\x18\x03 \x01(\x05R\x06number\"\xc1\x01\n" +
+	"\x06number\x18\x03 \x01(\x05R\x06number\"\xfa\x01\n" +
 	"\vPlanRequest\x12-\n" +
 	"\aattempt\x18\x01 \x01(\v2\x13.outflow.v1.AttemptR\aattempt\x12\x16\n" +
 	"\x06schema\x18\x02 \x01(\fR\x06schema\x12\x16\n" +
 	"\x06chunks\x18\x03 \x01(\x05R\x06chunks\x12%\n" +
 	"\x0eestimated_rows\x18\x04 \x01(\x03R\restimatedRows\x12\x16\n" +
 	"\x06cursor\x18\x05 \x01(\fR\x06cursor\x12\x14\n" +
-	"\x05notes\x18\x06 \x03(\tR\x05notes\"^\n" +
+	"\x05notes\x18\x06 \x03(\tR\x05notes\x12\x14\n" +
+	"\x05after\x18\a \x01(\x03R\x05after\x12!\n" +
+	"\fpartition_by\x18\b \x03(\tR\vpartitionBy\"\x7f\n" +
 	"\fPlanResponse\x12\x16\n" +
 	"\x06schema\x18\x01 \x01(\fR\x06schema\x12\x18\n" +
 	"\aclassic\x18\x02 \x01(\bR\aclassic\x12\x1c\n" +
-	"\tcommitted\x18\x03 \x01(\bR\tcommitted\"\x90\x02\n" +
+	"\tcommitted\x18\x03 \x01(\bR\tcommitted\x12\x1f\n" +
+	"\vload_micros\x18\x04 \x01(\x03R\n" +
+	"loadMicros\"\xc6\x02\n" +
 	"\n" +
 	"PartHeader\x12-\n" +
 	"\aattempt\x18\x01 \x01(\v2\x13.outflow.v1.AttemptR\aattempt\x12\x14\n" +
@@ -1821,18 +2111,23 @@ const file_outflow_proto_rawDesc = "" +
 	"\x04size\x18\a \x01(\x03R\x04size\x12\x1f\n" +
 	"\vfooter_size\x18\b \x01(\x05R\n" +
 	"footerSize\x12\x1a\n" +
-	"\bchecksum\x18\t \x01(\aR\bchecksum\"c\n" +
+	"\bchecksum\x18\t \x01(\aR\bchecksum\x12\x16\n" +
+	"\x06origin\x18\n" +
+	" \x01(\tR\x06origin\x12\x1c\n" +
+	"\tpartition\x18\v \x01(\fR\tpartition\"c\n" +
 	"\x05Frame\x12.\n" +
 	"\x06header\x18\x01 \x01(\v2\x16.outflow.v1.PartHeaderR\x06header\x12\x16\n" +
 	"\x06offset\x18\x02 \x01(\x03R\x06offset\x12\x12\n" +
 	"\x04data\x18\x03 \x01(\fR\x04data\"B\n" +
 	"\x0eResumeResponse\x12\x16\n" +
 	"\x06offset\x18\x01 \x01(\x03R\x06offset\x12\x18\n" +
-	"\adurable\x18\x02 \x01(\bR\adurable\"\x9e\x01\n" +
+	"\adurable\x18\x02 \x01(\bR\adurable\"\xce\x01\n" +
 	"\rCommitRequest\x12-\n" +
 	"\aattempt\x18\x01 \x01(\v2\x13.outflow.v1.AttemptR\aattempt\x12,\n" +
 	"\x06chunks\x18\x02 \x03(\v2\x14.outflow.v1.ChunkEndR\x06chunks\x120\n" +
-	"\bprogress\x18\x03 \x01(\v2\x14.outflow.v1.ProgressR\bprogress\"H\n" +
+	"\bprogress\x18\x03 \x01(\v2\x14.outflow.v1.ProgressR\bprogress\x12\x18\n" +
+	"\areplace\x18\x04 \x03(\tR\areplace\x12\x14\n" +
+	"\x05notes\x18\x05 \x03(\tR\x05notes\"H\n" +
 	"\bChunkEnd\x12\x12\n" +
 	"\x04pass\x18\x01 \x01(\x05R\x04pass\x12\x14\n" +
 	"\x05parts\x18\x02 \x01(\x05R\x05parts\x12\x12\n" +
@@ -1852,18 +2147,22 @@ const file_outflow_proto_rawDesc = "" +
 	"\x04Slot\x12\x14\n" +
 	"\x10SLOT_UNSPECIFIED\x10\x00\x12\r\n" +
 	"\tSLOT_COPY\x10\x01\x12\x0f\n" +
-	"\vSLOT_LOOKUP\x10\x02*P\n" +
+	"\vSLOT_LOOKUP\x10\x02*z\n" +
 	"\bPartKind\x12\x19\n" +
 	"\x15PART_KIND_UNSPECIFIED\x10\x00\x12\x12\n" +
 	"\x0ePART_KIND_ROWS\x10\x01\x12\x15\n" +
-	"\x11PART_KIND_REJECTS\x10\x022\xcf\x05\n" +
+	"\x11PART_KIND_REJECTS\x10\x02\x12\x12\n" +
+	"\x0ePART_KIND_PACK\x10\x03\x12\x14\n" +
+	"\x10PART_KIND_LEDGER\x10\x042\xc0\x06\n" +
 	"\x05Relay\x12:\n" +
 	"\x05Enrol\x12\x18.outflow.v1.EnrolRequest\x1a\x17.outflow.v1.Certificate\x12,\n" +
 	"\x05Clock\x12\x11.outflow.v1.Empty\x1a\x10.outflow.v1.Time\x12:\n" +
 	"\x05Renew\x12\x18.outflow.v1.RenewRequest\x1a\x17.outflow.v1.Certificate\x12H\n" +
 	"\tHeartbeat\x12\x1c.outflow.v1.HeartbeatRequest\x1a\x1d.outflow.v1.HeartbeatResponse\x129\n" +
 	"\x04Pull\x12\x17.outflow.v1.PullRequest\x1a\x18.outflow.v1.PullResponse\x12B\n" +
-	"\aDeclare\x12\x1a.outflow.v1.DeclareRequest\x1a\x1b.outflow.v1.DeclareResponse\x129\n" +
+	"\aDeclare\x12\x1a.outflow.v1.DeclareRequest\x1a\x1b.outflow.v1.DeclareResponse\x12;\n" +
+	"\x06Recall\x12\x19.outflow.v1.RecallRequest\x1a\x14.outflow.v1.Recalled0\x01\x122\n" +
+	"\x04Skip\x12\x17.outflow.v1.SkipRequest\x1a\x11.outflow.v1.Empty\x129\n" +
 	"\x04Plan\x12\x17.outflow.v1.PlanRequest\x1a\x18.outflow.v1.PlanResponse\x120\n" +
 	"\x06Upload\x12\x11.outflow.v1.Frame\x1a\x11.outflow.v1.Empty(\x01\x12<\n" +
 	"\x06Resume\x12\x16.outflow.v1.PartHeader\x1a\x1a.outflow.v1.ResumeResponse\x126\n" +
@@ -1884,7 +2183,7 @@ func file_outflow_proto_rawDescGZIP() []byte {
 }
 
 var file_outflow_proto_enumTypes = make([]protoimpl.EnumInfo, 2)
-var file_outflow_proto_msgTypes = make([]protoimpl.MessageInfo, 27)
+var file_outflow_proto_msgTypes = make([]protoimpl.MessageInfo, 30)
 var file_outflow_proto_goTypes = []any{
 	(Slot)(0),                 // 0: outflow.v1.Slot
 	(PartKind)(0),             // 1: outflow.v1.PartKind
@@ -1903,72 +2202,82 @@ var file_outflow_proto_goTypes = []any{
 	(*DeclareRequest)(nil),    // 14: outflow.v1.DeclareRequest
 	(*Table)(nil),             // 15: outflow.v1.Table
 	(*DeclareResponse)(nil),   // 16: outflow.v1.DeclareResponse
-	(*Attempt)(nil),           // 17: outflow.v1.Attempt
-	(*PlanRequest)(nil),       // 18: outflow.v1.PlanRequest
-	(*PlanResponse)(nil),      // 19: outflow.v1.PlanResponse
-	(*PartHeader)(nil),        // 20: outflow.v1.PartHeader
-	(*Frame)(nil),             // 21: outflow.v1.Frame
-	(*ResumeResponse)(nil),    // 22: outflow.v1.ResumeResponse
-	(*CommitRequest)(nil),     // 23: outflow.v1.CommitRequest
-	(*ChunkEnd)(nil),          // 24: outflow.v1.ChunkEnd
-	(*Failure)(nil),           // 25: outflow.v1.Failure
-	(*FailTableRequest)(nil),  // 26: outflow.v1.FailTableRequest
-	(*FinishRequest)(nil),     // 27: outflow.v1.FinishRequest
-	nil,                       // 28: outflow.v1.Activity.TablesEntry
+	(*RecallRequest)(nil),     // 17: outflow.v1.RecallRequest
+	(*Recalled)(nil),          // 18: outflow.v1.Recalled
+	(*SkipRequest)(nil),       // 19: outflow.v1.SkipRequest
+	(*Attempt)(nil),           // 20: outflow.v1.Attempt
+	(*PlanRequest)(nil),       // 21: outflow.v1.PlanRequest
+	(*PlanResponse)(nil),      // 22: outflow.v1.PlanResponse
+	(*PartHeader)(nil),        // 23: outflow.v1.PartHeader
+	(*Frame)(nil),             // 24: outflow.v1.Frame
+	(*ResumeResponse)(nil),    // 25: outflow.v1.ResumeResponse
+	(*CommitRequest)(nil),     // 26: outflow.v1.CommitRequest
+	(*ChunkEnd)(nil),          // 27: outflow.v1.ChunkEnd
+	(*Failure)(nil),           // 28: outflow.v1.Failure
+	(*FailTableRequest)(nil),  // 29: outflow.v1.FailTableRequest
+	(*FinishRequest)(nil),     // 30: outflow.v1.FinishRequest
+	nil,                       // 31: outflow.v1.Activity.TablesEntry
 }
 var file_outflow_proto_depIdxs = []int32{
 	9,  // 0: outflow.v1.HeartbeatRequest.activities:type_name -> outflow.v1.Activity
 	7,  // 1: outflow.v1.Activity.lease:type_name -> outflow.v1.Lease
-	28, // 2: outflow.v1.Activity.tables:type_name -> outflow.v1.Activity.TablesEntry
+	31, // 2: outflow.v1.Activity.tables:type_name -> outflow.v1.Activity.TablesEntry
 	7,  // 3: outflow.v1.HeartbeatResponse.cancel:type_name -> outflow.v1.Lease
 	0,  // 4: outflow.v1.PullRequest.slot:type_name -> outflow.v1.Slot
 	7,  // 5: outflow.v1.PullResponse.lease:type_name -> outflow.v1.Lease
 	7,  // 6: outflow.v1.DeclareRequest.lease:type_name -> outflow.v1.Lease
 	15, // 7: outflow.v1.DeclareRequest.tables:type_name -> outflow.v1.Table
 	15, // 8: outflow.v1.DeclareResponse.pending:type_name -> outflow.v1.Table
-	7,  // 9: outflow.v1.Attempt.lease:type_name -> outflow.v1.Lease
-	17, // 10: outflow.v1.PlanRequest.attempt:type_name -> outflow.v1.Attempt
-	17, // 11: outflow.v1.PartHeader.attempt:type_name -> outflow.v1.Attempt
-	1,  // 12: outflow.v1.PartHeader.kind:type_name -> outflow.v1.PartKind
-	20, // 13: outflow.v1.Frame.header:type_name -> outflow.v1.PartHeader
-	17, // 14: outflow.v1.CommitRequest.attempt:type_name -> outflow.v1.Attempt
-	24, // 15: outflow.v1.CommitRequest.chunks:type_name -> outflow.v1.ChunkEnd
-	10, // 16: outflow.v1.CommitRequest.progress:type_name -> outflow.v1.Progress
-	7,  // 17: outflow.v1.FailTableRequest.lease:type_name -> outflow.v1.Lease
-	25, // 18: outflow.v1.FailTableRequest.failure:type_name -> outflow.v1.Failure
-	10, // 19: outflow.v1.FailTableRequest.progress:type_name -> outflow.v1.Progress
-	7,  // 20: outflow.v1.FinishRequest.lease:type_name -> outflow.v1.Lease
-	25, // 21: outflow.v1.FinishRequest.failure:type_name -> outflow.v1.Failure
-	10, // 22: outflow.v1.Activity.TablesEntry.value:type_name -> outflow.v1.Progress
-	3,  // 23: outflow.v1.Relay.Enrol:input_type -> outflow.v1.EnrolRequest
-	2,  // 24: outflow.v1.Relay.Clock:input_type -> outflow.v1.Empty
-	4,  // 25: outflow.v1.Relay.Renew:input_type -> outflow.v1.RenewRequest
-	8,  // 26: outflow.v1.Relay.Heartbeat:input_type -> outflow.v1.HeartbeatRequest
-	12, // 27: outflow.v1.Relay.Pull:input_type -> outflow.v1.PullRequest
-	14, // 28: outflow.v1.Relay.Declare:input_type -> outflow.v1.DeclareRequest
-	18, // 29: outflow.v1.Relay.Plan:input_type -> outflow.v1.PlanRequest
-	21, // 30: outflow.v1.Relay.Upload:input_type -> outflow.v1.Frame
-	20, // 31: outflow.v1.Relay.Resume:input_type -> outflow.v1.PartHeader
-	23, // 32: outflow.v1.Relay.Commit:input_type -> outflow.v1.CommitRequest
-	26, // 33: outflow.v1.Relay.FailTable:input_type -> outflow.v1.FailTableRequest
-	27, // 34: outflow.v1.Relay.Finish:input_type -> outflow.v1.FinishRequest
-	5,  // 35: outflow.v1.Relay.Enrol:output_type -> outflow.v1.Certificate
-	6,  // 36: outflow.v1.Relay.Clock:output_type -> outflow.v1.Time
-	5,  // 37: outflow.v1.Relay.Renew:output_type -> outflow.v1.Certificate
-	11, // 38: outflow.v1.Relay.Heartbeat:output_type -> outflow.v1.HeartbeatResponse
-	13, // 39: outflow.v1.Relay.Pull:output_type -> outflow.v1.PullResponse
-	16, // 40: outflow.v1.Relay.Declare:output_type -> outflow.v1.DeclareResponse
-	19, // 41: outflow.v1.Relay.Plan:output_type -> outflow.v1.PlanResponse
-	2,  // 42: outflow.v1.Relay.Upload:output_type -> outflow.v1.Empty
-	22, // 43: outflow.v1.Relay.Resume:output_type -> outflow.v1.ResumeResponse
-	2,  // 44: outflow.v1.Relay.Commit:output_type -> outflow.v1.Empty
-	2,  // 45: outflow.v1.Relay.FailTable:output_type -> outflow.v1.Empty
-	2,  // 46: outflow.v1.Relay.Finish:output_type -> outflow.v1.Empty
-	35, // [35:47] is the sub-list for method output_type
-	23, // [23:35] is the sub-list for method input_type
-	23, // [23:23] is the sub-list for extension type_name
-	23, // [23:23] is the sub-list for extension extendee
-	0,  // [0:23] is the sub-list for field type_name
+	7,  // 9: outflow.v1.RecallRequest.lease:type_name -> outflow.v1.Lease
+	7,  // 10: outflow.v1.SkipRequest.lease:type_name -> outflow.v1.Lease
+	10, // 11: outflow.v1.SkipRequest.progress:type_name -> outflow.v1.Progress
+	7,  // 12: outflow.v1.Attempt.lease:type_name -> outflow.v1.Lease
+	20, // 13: outflow.v1.PlanRequest.attempt:type_name -> outflow.v1.Attempt
+	20, // 14: outflow.v1.PartHeader.attempt:type_name -> outflow.v1.Attempt
+	1,  // 15: outflow.v1.PartHeader.kind:type_name -> outflow.v1.PartKind
+	23, // 16: outflow.v1.Frame.header:type_name -> outflow.v1.PartHeader
+	20, // 17: outflow.v1.CommitRequest.attempt:type_name -> outflow.v1.Attempt
+	27, // 18: outflow.v1.CommitRequest.chunks:type_name -> outflow.v1.ChunkEnd
+	10, // 19: outflow.v1.CommitRequest.progress:type_name -> outflow.v1.Progress
+	7,  // 20: outflow.v1.FailTableRequest.lease:type_name -> outflow.v1.Lease
+	28, // 21: outflow.v1.FailTableRequest.failure:type_name -> outflow.v1.Failure
+	10, // 22: outflow.v1.FailTableRequest.progress:type_name -> outflow.v1.Progress
+	7,  // 23: outflow.v1.FinishRequest.lease:type_name -> outflow.v1.Lease
+	28, // 24: outflow.v1.FinishRequest.failure:type_name -> outflow.v1.Failure
+	10, // 25: outflow.v1.Activity.TablesEntry.value:type_name -> outflow.v1.Progress
+	3,  // 26: outflow.v1.Relay.Enrol:input_type -> outflow.v1.EnrolRequest
+	2,  // 27: outflow.v1.Relay.Clock:input_type -> outflow.v1.Empty
+	4,  // 28: outflow.v1.Relay.Renew:input_type -> outflow.v1.RenewRequest
+	8,  // 29: outflow.v1.Relay.Heartbeat:input_type -> outflow.v1.HeartbeatRequest
+	12, // 30: outflow.v1.Relay.Pull:input_type -> outflow.v1.PullRequest
+	14, // 31: outflow.v1.Relay.Declare:input_type -> outflow.v1.DeclareRequest
+	17, // 32: outflow.v1.Relay.Recall:input_type -> outflow.v1.RecallRequest
+	19, // 33: outflow.v1.Relay.Skip:input_type -> outflow.v1.SkipRequest
+	21, // 34: outflow.v1.Relay.Plan:input_type -> outflow.v1.PlanRequest
+	24, // 35: outflow.v1.Relay.Upload:input_type -> outflow.v1.Frame
+	23, // 36: outflow.v1.Relay.Resume:input_type -> outflow.v1.PartHeader
+	26, // 37: outflow.v1.Relay.Commit:input_type -> outflow.v1.CommitRequest
+	29, // 38: outflow.v1.Relay.FailTable:input_type -> outflow.v1.FailTableRequest
+	30, // 39: outflow.v1.Relay.Finish:input_type -> outflow.v1.FinishRequest
+	5,  // 40: outflow.v1.Relay.Enrol:output_type -> outflow.v1.Certificate
+	6,  // 41: outflow.v1.Relay.Clock:output_type -> outflow.v1.Time
+	5,  // 42: outflow.v1.Relay.Renew:output_type -> outflow.v1.Certificate
+	11, // 43: outflow.v1.Relay.Heartbeat:output_type -> outflow.v1.HeartbeatResponse
+	13, // 44: outflow.v1.Relay.Pull:output_type -> outflow.v1.PullResponse
+	16, // 45: outflow.v1.Relay.Declare:output_type -> outflow.v1.DeclareResponse
+	18, // 46: outflow.v1.Relay.Recall:output_type -> outflow.v1.Recalled
+	2,  // 47: outflow.v1.Relay.Skip:output_type -> outflow.v1.Empty
+	22, // 48: outflow.v1.Relay.Plan:output_type -> outflow.v1.PlanResponse
+	2,  // 49: outflow.v1.Relay.Upload:output_type -> outflow.v1.Empty
+	25, // 50: outflow.v1.Relay.Resume:output_type -> outflow.v1.ResumeResponse
+	2,  // 51: outflow.v1.Relay.Commit:output_type -> outflow.v1.Empty
+	2,  // 52: outflow.v1.Relay.FailTable:output_type -> outflow.v1.Empty
+	2,  // 53: outflow.v1.Relay.Finish:output_type -> outflow.v1.Empty
+	40, // [40:54] is the sub-list for method output_type
+	26, // [26:40] is the sub-list for method input_type
+	26, // [26:26] is the sub-list for extension type_name
+	26, // [26:26] is the sub-list for extension extendee
+	0,  // [0:26] is the sub-list for field type_name
 }
 
 func init() { file_outflow_proto_init() }
@@ -1982,7 +2291,7 @@ func file_outflow_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_outflow_proto_rawDesc), len(file_outflow_proto_rawDesc)),
 			NumEnums:      2,
-			NumMessages:   27,
+			NumMessages:   30,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

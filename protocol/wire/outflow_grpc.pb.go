@@ -4,6 +4,7 @@
 //   always       Heartbeat, Pull, and Renew before the certificate ends
 //   a look-up    Pull, Finish
 //   a copy       Pull, Declare, then for each table Plan, Upload..., Commit (or FailTable), then Finish
+//   of files     the same, with Recall before each Plan, and Skip in place of the rest if no file is to be copied
 //
 // Every call may be repeated after a lost reply. The relay knows the caller by its certificate alone,
 // and refuses work under a lease that has been replaced. The limits are in limits.go.
@@ -38,6 +39,8 @@ const (
 	Relay_Heartbeat_FullMethodName = "/outflow.v1.Relay/Heartbeat"
 	Relay_Pull_FullMethodName      = "/outflow.v1.Relay/Pull"
 	Relay_Declare_FullMethodName   = "/outflow.v1.Relay/Declare"
+	Relay_Recall_FullMethodName    = "/outflow.v1.Relay/Recall"
+	Relay_Skip_FullMethodName      = "/outflow.v1.Relay/Skip"
 	Relay_Plan_FullMethodName      = "/outflow.v1.Relay/Plan"
 	Relay_Upload_FullMethodName    = "/outflow.v1.Relay/Upload"
 	Relay_Resume_FullMethodName    = "/outflow.v1.Relay/Resume"
@@ -62,6 +65,10 @@ type RelayClient interface {
 	Pull(ctx context.Context, in *PullRequest, opts ...grpc.CallOption) (*PullResponse, error)
 	// Declare names the tables that the request's patterns came to, and locks their destinations.
 	Declare(ctx context.Context, in *DeclareRequest, opts ...grpc.CallOption) (*DeclareResponse, error)
+	// Recall returns a table's cursor, and the ledger that was committed with it.
+	Recall(ctx context.Context, in *RecallRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[Recalled], error)
+	// Skip ends a table of files that has nothing to copy, and leaves it as it is.
+	Skip(ctx context.Context, in *SkipRequest, opts ...grpc.CallOption) (*Empty, error)
 	// Plan starts an attempt at a table, and drops the parts of earlier ones.
 	Plan(ctx context.Context, in *PlanRequest, opts ...grpc.CallOption) (*PlanResponse, error)
 	// Upload sends a part. The reply is its acknowledgement: the part is durable.
@@ -144,6 +151,35 @@ func (c *relayClient) Declare(ctx context.Context, in *DeclareRequest, opts ...g
 	return out, nil
 }
 
+func (c *relayClient) Recall(ctx context.Context, in *RecallRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[Recalled], error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	stream, err := c.cc.NewStream(ctx, &Relay_ServiceDesc.Streams[0], Relay_Recall_FullMethodName, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	x := &grpc.GenericClientStream[RecallRequest, Recalled]{ClientStream: stream}
+	if err := x.ClientStream.SendMsg(in); err != nil {
+		return nil, err
+	}
+	if err := x.ClientStream.CloseSend(); err != nil {
+		return nil, err
+	}
+	return x, nil
+}
+
+// This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
+type Relay_RecallClient = grpc.ServerStreamingClient[Recalled]
+
+func (c *relayClient) Skip(ctx context.Context, in *SkipRequest, opts ...grpc.CallOption) (*Empty, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(Empty)
+	err := c.cc.Invoke(ctx, Relay_Skip_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
 func (c *relayClient) Plan(ctx context.Context, in *PlanRequest, opts ...grpc.CallOption) (*PlanResponse, error) {
 	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
 	out := new(PlanResponse)
@@ -156,7 +192,7 @@ func (c *relayClient) Plan(ctx context.Context, in *PlanRequest, opts ...grpc.Ca
 
 func (c *relayClient) Upload(ctx context.Context, opts ...grpc.CallOption) (grpc.ClientStreamingClient[Frame, Empty], error) {
 	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
-	stream, err := c.cc.NewStream(ctx, &Relay_ServiceDesc.Streams[0], Relay_Upload_FullMethodName, cOpts...)
+	stream, err := c.cc.NewStream(ctx, &Relay_ServiceDesc.Streams[1], Relay_Upload_FullMethodName, cOpts...)
 	if err != nil {
 		return nil, err
 	}
@@ -223,6 +259,10 @@ type RelayServer interface {
 	Pull(context.Context, *PullRequest) (*PullResponse, error)
 	// Declare names the tables that the request's patterns came to, and locks their destinations.
 	Declare(context.Context, *DeclareRequest) (*DeclareResponse, error)
+	// Recall returns a table's cursor, and the ledger that was committed with it.
+	Recall(*RecallRequest, grpc.ServerStreamingServer[Recalled]) error
+	// Skip ends a table of files that has nothing to copy, and leaves it as it is.
+	Skip(context.Context, *SkipRequest) (*Empty, error)
 	// Plan starts an attempt at a table, and drops the parts of earlier ones.
 	Plan(context.Context, *PlanRequest) (*PlanResponse, error)
 	// Upload sends a part. The reply is its acknowledgement: the part is durable.
@@ -262,6 +302,12 @@ func (UnimplementedRelayServer) Pull(context.Context, *PullRequest) (*PullRespon
 }
 func (UnimplementedRelayServer) Declare(context.Context, *DeclareRequest) (*DeclareResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method Declare not implemented")
+}
+func (UnimplementedRelayServer) Recall(*RecallRequest, grpc.ServerStreamingServer[Recalled]) error {
+	return status.Error(codes.Unimplemented, "method Recall not implemented")
+}
+func (UnimplementedRelayServer) Skip(context.Context, *SkipRequest) (*Empty, error) {
+	return nil, status.Error(codes.Unimplemented, "method Skip not implemented")
 }
 func (UnimplementedRelayServer) Plan(context.Context, *PlanRequest) (*PlanResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method Plan not implemented")
@@ -410,6 +456,35 @@ func _Relay_Declare_Handler(srv interface{}, ctx context.Context, dec func(inter
 	return interceptor(ctx, in, info, handler)
 }
 
+func _Relay_Recall_Handler(srv interface{}, stream grpc.ServerStream) error {
+	m := new(RecallRequest)
+	if err := stream.RecvMsg(m); err != nil {
+		return err
+	}
+	return srv.(RelayServer).Recall(m, &grpc.GenericServerStream[RecallRequest, Recalled]{ServerStream: stream})
+}
+
+// This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
+type Relay_RecallServer = grpc.ServerStreamingServer[Recalled]
+
+func _Relay_Skip_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(SkipRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(RelayServer).Skip(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: Relay_Skip_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(RelayServer).Skip(ctx, req.(*SkipRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
 func _Relay_Plan_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
 	in := new(PlanRequest)
 	if err := dec(in); err != nil {
@@ -539,6 +614,10 @@ var Relay_ServiceDesc = grpc.ServiceDesc{
 			Handler:    _Relay_Declare_Handler,
 		},
 		{
+			MethodName: "Skip",
+			Handler:    _Relay_Skip_Handler,
+		},
+		{
 			MethodName: "Plan",
 			Handler:    _Relay_Plan_Handler,
 		},
@@ -560,6 +639,11 @@ var Relay_ServiceDesc = grpc.ServiceDesc{
 		},
 	},
 	Streams: []grpc.StreamDesc{
+		{
+			StreamName:    "Recall",
+			Handler:       _Relay_Recall_Handler,
+			ServerStreams: true,
+		},
 		{
 			StreamName:    "Upload",
 			Handler:       _Relay_Upload_Handler,

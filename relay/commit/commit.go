@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"slices"
 	"time"
 
 	"outflow/connectors/sink"
@@ -14,6 +15,7 @@ import (
 	"outflow/internal/fault"
 	"outflow/protocol/api"
 	"outflow/protocol/batch"
+	"outflow/protocol/spec"
 	"outflow/protocol/wire"
 	"outflow/relay/destination"
 	"outflow/relay/state"
@@ -35,7 +37,7 @@ func New(store *state.Store, destinations *destination.Set, memory int64, log *s
 }
 
 func (c *Committer) open(table *state.Table) (destination.Table, error) {
-	return c.destinations.Table(table.Destination, table.Format, table.Path)
+	return c.destinations.Table(table.Destination, table.Format, table.Output, table.Path)
 }
 
 // withTable runs use on a table of the lease's run, while nothing else in this process does.
@@ -57,19 +59,20 @@ type Plan struct {
 	EstimatedRows int64
 	Cursor        []byte
 	Notes         []string
+	// After is the number of the cursor that was recalled, for a table of files.
+	After       int64
+	PartitionBy []string
 }
 
 // Planned tells the agent how to encode the table, unless it is Committed already.
 type Planned struct {
 	Schema             batch.Schema
 	Classic, Committed bool
+	Submitted          time.Time
 }
 
 // Plan starts an attempt. It refuses now what the commit would refuse after all rows were sent.
 func (c *Committer) Plan(ctx context.Context, attempt state.Attempt, plan Plan) (planned Planned, err error) {
-	if err := plan.Schema.Validate(); err != nil {
-		return planned, err
-	}
 	if plan.Chunks < 1 || plan.Chunks > wire.MaxChunks || len(plan.Cursor) > wire.MaxCursor || attempt.Number < 1 {
 		return planned, fault.New(fault.Invalid, "a plan has 1 to %d chunks and a cursor of at most %d bytes", wire.MaxChunks, wire.MaxCursor)
 	}
@@ -78,7 +81,10 @@ func (c *Committer) Plan(ctx context.Context, attempt state.Attempt, plan Plan) 
 		if err != nil {
 			return err
 		}
-		planned = Planned{Schema: table.Commit.Schema, Classic: target.Classic, Committed: table.Status == api.Succeeded}
+		if err := plan.Schema.Validate(); err != nil && table.Format != spec.Raw {
+			return err
+		}
+		planned = Planned{Schema: table.Commit.Schema, Classic: target.Classic, Committed: table.Status == api.Succeeded, Submitted: table.Submitted}
 		switch {
 		case planned.Committed || attempt.Check(table) == nil: // the reply was lost
 			return nil
@@ -95,13 +101,13 @@ func (c *Committer) Plan(ctx context.Context, attempt state.Attempt, plan Plan) 
 		if planned.Schema = sink.StoredNames(plan.Schema, head.Schema, target.Forbids); target.Classic {
 			planned.Schema = planned.Schema.Substitute(batch.TimestampNTZ, batch.Timestamp)
 		}
-		commit := table.Commit
-		commit.After, commit.Schema, commit.Position = head.Cursor.Number, planned.Schema, plan.Cursor
-		if err := commit.Admit(head); err != nil {
+		commit, err := plan.commit(table, head, planned.Schema)
+		if err != nil {
 			return err
 		}
 		if err := c.store.UpdateTable(ctx, attempt.Lease, attempt.Table, func(t *state.Table) error {
 			begin(t, attempt, plan, commit)
+			t.Ledger = head.Cursor.Ledger
 			return nil
 		}); err != nil || !table.Staged {
 			return err
@@ -110,6 +116,27 @@ func (c *Committer) Plan(ctx context.Context, attempt state.Attempt, plan Plan) 
 		return nil
 	})
 	return planned, err
+}
+
+// commit returns what the plan works towards, given the stored names of its columns.
+func (plan Plan) commit(table *state.Table, head sink.Head, stored batch.Schema) (sink.Commit, error) {
+	commit, _, err := follow(table, head)
+	if err != nil {
+		return commit, err
+	}
+	if table.Paths != "" {
+		commit.After = plan.After
+	}
+	commit.Schema, commit.Position, commit.PartitionBy = stored, plan.Cursor, nil
+	commit.FileName = spec.To{FileName: commit.FileName}.FileNameFor(table.Path, table.Run, table.Submitted)
+	for _, name := range plan.PartitionBy {
+		at := slices.IndexFunc(plan.Schema, func(f batch.Field) bool { return f.Name == name })
+		if at < 0 || slices.Contains(commit.PartitionBy, stored[at].Name) || len(plan.PartitionBy) >= len(stored) {
+			return commit, fault.New(fault.Invalid, "the plan cannot be partitioned by %q", name)
+		}
+		commit.PartitionBy = append(commit.PartitionBy, stored[at].Name)
+	}
+	return commit, commit.Admit(head)
 }
 
 func begin(t *state.Table, attempt state.Attempt, plan Plan, commit sink.Commit) {
@@ -132,8 +159,15 @@ type ChunkEnd struct {
 	Rows        int64
 }
 
+// End is the agent's account of an attempt that it finished.
+type End struct {
+	Chunks []ChunkEnd
+	// Replace are the origins whose earlier rows leave the table.
+	Replace, Notes []string
+}
+
 // Commit makes the attempt's rows the table's, if the parts in hand are exactly those that the agent sent.
-func (c *Committer) Commit(ctx context.Context, attempt state.Attempt, ends []ChunkEnd, progress func(*api.Report)) error {
+func (c *Committer) Commit(ctx context.Context, attempt state.Attempt, end End, progress func(*api.Report)) error {
 	return c.withTable(ctx, attempt.Lease, attempt.Table, func(ctx context.Context, table *state.Table) error {
 		if table.Status == api.Succeeded {
 			return nil
@@ -148,20 +182,33 @@ func (c *Committer) Commit(ctx context.Context, attempt state.Attempt, ends []Ch
 			return err
 		}
 		commit := table.Commit
+		commit.Replace = map[string]bool{}
+		for _, origin := range end.Replace {
+			if !table.Incremental || !validOrigin.MatchString(origin) {
+				return fault.New(fault.Invalid, "the commit cannot replace the rows of %.80q", origin)
+			}
+			commit.Replace[origin] = true
+		}
 		// The figures are stored first, so that they survive a crash right after the commit.
 		if err := c.store.UpdateTable(ctx, attempt.Lease, attempt.Table, func(t *state.Table) error {
 			if err := attempt.Check(t); err != nil {
 				return err
 			}
 			progress(&t.Report)
+			if !t.Committing {
+				t.Notes = append(t.Notes, end.Notes...)
+			}
 			t.Committing = true
-			commit.Parts, err = choose(t, ends, staged)
+			commit.Parts, err = choose(t, end.Chunks, staged)
 			return err
 		}); err != nil {
 			return err
 		}
 		if err := target.Commit(ctx, commit); err != nil {
 			return storageError(err)
+		}
+		if table.Ledger != "" {
+			_ = target.Files.Store.Delete(ctx, target.Files.Path(table.Ledger)) // one that stays is never read again
 		}
 		clean := c.discard(ctx, table, target)
 		return c.store.SettleTable(ctx, table.Run, table.ID, func(t *state.Table) {

@@ -2,16 +2,22 @@ package commit
 
 import (
 	"context"
+	"encoding/json"
+	"fmt"
 	"io"
+	"regexp"
 	"sync"
 	"time"
 
 	"outflow/connectors/sink"
 	"outflow/internal/fault"
 	"outflow/protocol/batch"
+	"outflow/protocol/pack"
 	"outflow/protocol/part"
+	"outflow/protocol/spec"
 	"outflow/protocol/transport"
 	"outflow/protocol/wire"
+	"outflow/relay/destination"
 	"outflow/relay/state"
 )
 
@@ -26,13 +32,35 @@ type Header struct {
 	Rows, Size int64
 	FooterSize int
 	Checksum   uint32
+	Origin     string
+	// Partition is a JSON array of values, or empty.
+	Partition string
+}
+
+var validOrigin = regexp.MustCompile(`^[0-9a-f]{32}$`)
+
+func (h Header) parquet() bool { return h.Kind == sink.Rows || h.Kind == sink.Rejects }
+
+// partition returns the part's partition values, if they suit the table.
+func (h Header) partition(table *state.Table) (values []*string, err error) {
+	if h.Kind != sink.Rows {
+		return nil, nil
+	}
+	if h.Partition != "" && json.Unmarshal([]byte(h.Partition), &values) != nil {
+		return nil, fault.New(fault.Invalid, "the part's partition values are not a list of texts")
+	}
+	return values, table.Commit.CheckPartition(values)
 }
 
 func (h Header) check(table *state.Table) error {
 	if h.Key.Chunk < 0 || h.Key.Chunk >= table.Chunks || h.Key.Pass < 0 || h.Key.Sequence < 0 || h.Kind == "" {
 		return fault.New(fault.Invalid, "the part is not one of the plan's")
 	}
-	if h.Size > wire.MaxPart || h.FooterSize > wire.MaxFooter || h.FooterSize < 1 || int64(h.FooterSize) >= h.Size {
+	suits := h.Kind == sink.Ledger && table.Paths != "" && h.Rows == 0 || h.Kind == sink.Pack && table.Format == spec.Raw || h.parquet() && table.Format != spec.Raw
+	if !suits || h.Origin != "" && !validOrigin.MatchString(h.Origin) {
+		return fault.New(fault.Invalid, "the table takes no such part")
+	}
+	if h.Size > wire.MaxPart || h.FooterSize > wire.MaxFooter || h.FooterSize < 0 || (h.FooterSize > 0) != h.parquet() || int64(h.FooterSize) >= h.Size {
 		return fault.New(fault.Invalid, "a part has at most %d bytes, and a footer of at most %d", wire.MaxPart, wire.MaxFooter)
 	}
 	return nil
@@ -41,12 +69,13 @@ func (h Header) check(table *state.Table) error {
 // Upload is a part on its way into storage. It outlives the stream that began it,
 // so that after a cut link the agent goes on from where it was.
 type Upload struct {
-	header Header
-	schema batch.Schema
-	pipe   *io.PipeWriter
-	idle   *time.Timer
-	done   chan struct{}
-	err    error // set before done is closed
+	header    Header
+	partition []*string
+	schema    batch.Schema
+	pipe      *io.PipeWriter
+	idle      *time.Timer
+	done      chan struct{}
+	err       error // set before done is closed
 
 	mu       sync.Mutex
 	received int64
@@ -110,6 +139,10 @@ func (c *Committer) Upload(ctx context.Context, header Header) (*Upload, error) 
 	if err := header.check(table); err != nil {
 		return nil, err
 	}
+	partition, err := header.partition(table)
+	if err != nil {
+		return nil, err
+	}
 	target, err := c.open(table)
 	if err != nil {
 		return nil, err
@@ -122,11 +155,14 @@ func (c *Committer) Upload(ctx context.Context, header Header) (*Upload, error) 
 	}
 	// A decoded footer takes several times its size. To wait here would hold the frames already sent in memory.
 	share := min(header.Size, transport.StreamWindow+wire.MaxFrame) + 8*int64(header.FooterSize)
+	if header.Kind == sink.Pack {
+		share += pack.ReadMemory
+	}
 	if !c.memory.TryReserve(share) {
 		return nil, fault.New(fault.Transient, "the relay's memory is taken by other uploads")
 	}
 	reader, writer := io.Pipe()
-	upload := &Upload{header: header, schema: table.Commit.Schema, pipe: writer, done: make(chan struct{})}
+	upload := &Upload{header: header, partition: partition, schema: table.Commit.PartSchema(), pipe: writer, done: make(chan struct{})}
 	if header.Kind == sink.Rejects {
 		upload.schema = batch.RejectsSchema
 	}
@@ -136,7 +172,7 @@ func (c *Committer) Upload(ctx context.Context, header Header) (*Upload, error) 
 	}
 	c.uploads.open[header] = upload
 	go func() {
-		upload.err = c.stage(context.WithoutCancel(ctx), upload, target, table.Commit.ID, reader)
+		upload.err = c.stage(context.WithoutCancel(ctx), upload, target, table, reader)
 		reader.CloseWithError(upload.err)
 		upload.idle.Stop()
 		c.uploads.mu.Lock()
@@ -149,12 +185,24 @@ func (c *Committer) Upload(ctx context.Context, header Header) (*Upload, error) 
 }
 
 // stage stores and records the part. A file that is not recorded, or is recorded twice, goes when its table is cleaned up.
-func (c *Committer) stage(ctx context.Context, u *Upload, target sink.Sink, commitID string, r io.Reader) error {
-	name, err := target.Stage(ctx, commitID, u.header.Kind, r)
+func (c *Committer) stage(ctx context.Context, u *Upload, target destination.Table, table *state.Table, r io.Reader) (err error) {
+	var name string
+	h := u.header
+	if unpacker, ok := target.Sink.(sink.Unpacker); ok && h.Kind == sink.Pack {
+		lane := fmt.Sprint(h.Attempt.Lease.Number, h.Attempt.Number, h.Key.Chunk, h.Key.Pass)
+		var files int64
+		if name, files, err = unpacker.Unpack(ctx, table.Commit.ID, lane, r, table.Paths.Match); err == nil && files != h.Rows {
+			err = fault.New(fault.Invalid, "the pack holds %d files, not %d", files, h.Rows)
+		}
+	} else if h.Kind == sink.Ledger {
+		name, err = target.Files.Stage(ctx, table.Commit.ID, h.Kind, "", "", r)
+	} else {
+		name, err = target.Stage(ctx, table.Commit.ID, h.Kind, r)
+	}
 	if err != nil {
 		return storageError(err)
 	}
-	return c.store.AddPart(ctx, u.header.Attempt, u.header.Key, sink.Part{Name: name, Kind: u.header.Kind, Size: u.header.Size, Summary: u.summary})
+	return c.store.AddPart(ctx, h.Attempt, h.Key, sink.Part{Name: name, Kind: h.Kind, Size: h.Size, Summary: u.summary, Origin: h.Origin, Partition: u.partition})
 }
 
 // Write takes a frame. Bytes that have arrived before are passed over.
@@ -197,6 +245,10 @@ func (u *Upload) refuse(err error) error {
 func (u *Upload) verify() (err error) {
 	if u.checksum != u.header.Checksum {
 		return fault.New(fault.Failed, "a part was damaged on its way: its checksum does not match").Fix("Run again, and if it recurs, test the memory of both machines.")
+	}
+	if !u.header.parquet() {
+		u.summary.Rows = u.header.Rows
+		return nil
 	}
 	if u.summary, err = part.Inspect(u.footer, u.header.Size, u.schema); err == nil && u.summary.Rows != u.header.Rows {
 		return fault.New(fault.Invalid, "the part holds %d rows, not %d", u.summary.Rows, u.header.Rows)

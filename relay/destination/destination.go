@@ -23,13 +23,13 @@ type Config struct {
 // Connectors are the stores, by URL scheme, and the formats that a relay is built with.
 type Connectors struct {
 	Stores  map[string]storage.Opener
-	Formats map[spec.Format]sink.Opener
+	Formats map[spec.Format]sink.Format
 }
 
 // Set is the relay's destinations.
 type Set struct {
 	lakes   map[string]lake
-	formats map[spec.Format]sink.Opener
+	formats map[spec.Format]sink.Format
 }
 
 type lake struct {
@@ -79,12 +79,21 @@ type Table struct {
 	sink.Sink
 	// Classic says that the destination is for old readers.
 	Classic bool
+	Files   sink.Files
 }
 
-// Table opens the table in a folder of a destination.
-func (s *Set) Table(name string, format spec.Format, folder string) (Table, error) {
+// Table opens the table in a folder of a destination, without touching it.
+func (s *Set) Table(name string, format spec.Format, output spec.Output, folder string) (Table, error) {
 	if err := s.Check(name); err != nil {
 		return Table{}, err
 	}
-	return Table{s.formats[format](s.lakes[name].store, folder), s.lakes[name].classic}, nil
+	if s.formats[format] == nil {
+		return Table{}, fault.New(fault.Invalid, "this relay cannot write the format %s", format)
+	}
+	open, err := s.formats[format](output)
+	if err != nil {
+		return Table{}, err
+	}
+	lake := s.lakes[name]
+	return Table{open(lake.store, folder), lake.classic, sink.Files{Store: lake.store, Folder: folder}}, nil
 }

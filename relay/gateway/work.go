@@ -49,6 +49,7 @@ func reportOf(p *wire.Progress) func(*api.Report) {
 	}
 	return func(r *api.Report) {
 		r.RowsRead, r.RowsRejected, r.BytesSent = p.GetRowsRead(), p.GetRowsRejected(), p.GetBytesSent()
+		r.FilesRead, r.FilesUnchanged, r.FilesLeft = p.GetFilesRead(), p.GetFilesUnchanged(), p.GetFilesLeft()
 		r.ValuesUnfit, r.ValuesCut, r.WaitingFor = p.GetValuesUnfit(), p.GetValuesCut(), wire.Clip(p.GetWaitingFor())
 		r.ListingSeconds, r.ReadingSeconds, r.SendingSeconds = seconds(p.GetListingSeconds()), seconds(p.GetReadingSeconds()), seconds(p.GetSendingSeconds())
 	}
@@ -83,9 +84,38 @@ func (g *Gateway) Declare(ctx context.Context, request *wire.DeclareRequest) (*w
 	return reply, err
 }
 
+// Recall implements wire.RelayServer.
+func (g *Gateway) Recall(request *wire.RecallRequest, stream wire.Relay_RecallServer) error {
+	ctx := stream.Context()
+	recalled, err := g.Runs.Committer.Recall(ctx, leaseOf(ctx, request.GetLease()), int(request.GetTable()))
+	if err != nil {
+		return err
+	}
+	if err = stream.Send(&wire.Recalled{Number: recalled.Number, Cursor: recalled.Position}); recalled.Ledger == nil {
+		return err
+	}
+	defer recalled.Ledger.Close()
+	for err == nil {
+		var frame []byte
+		if frame, err = io.ReadAll(io.LimitReader(recalled.Ledger, wire.MaxFrame/4)); err != nil || len(frame) == 0 {
+			break
+		}
+		err = stream.Send(&wire.Recalled{Ledger: frame})
+	}
+	return err
+}
+
+// Skip implements wire.RelayServer.
+func (g *Gateway) Skip(ctx context.Context, request *wire.SkipRequest) (*wire.Empty, error) {
+	return new(wire.Empty), g.Runs.Committer.Skip(ctx, leaseOf(ctx, request.GetLease()), int(request.GetTable()), clipAll(request.GetNotes()), reportOf(request.GetProgress()))
+}
+
 // Plan implements wire.RelayServer.
 func (g *Gateway) Plan(ctx context.Context, request *wire.PlanRequest) (*wire.PlanResponse, error) {
-	plan := commit.Plan{Chunks: int(request.GetChunks()), EstimatedRows: request.GetEstimatedRows(), Cursor: request.GetCursor(), Notes: clipAll(request.GetNotes())}
+	plan := commit.Plan{
+		Chunks: int(request.GetChunks()), EstimatedRows: request.GetEstimatedRows(), Cursor: request.GetCursor(), Notes: clipAll(request.GetNotes()),
+		After: request.GetAfter(), PartitionBy: request.GetPartitionBy(),
+	}
 	if err := json.Unmarshal(request.GetSchema(), &plan.Schema); err != nil {
 		return nil, fault.New(fault.Invalid, "the plan's schema is not valid: %w", err)
 	}
@@ -94,15 +124,20 @@ func (g *Gateway) Plan(ctx context.Context, request *wire.PlanRequest) (*wire.Pl
 		return nil, err
 	}
 	schema, err := json.Marshal(planned.Schema)
-	return &wire.PlanResponse{Schema: schema, Classic: planned.Classic, Committed: planned.Committed}, err
+	return &wire.PlanResponse{Schema: schema, Classic: planned.Classic, Committed: planned.Committed, LoadMicros: planned.Submitted.UnixMicro()}, err
+}
+
+var partKinds = map[wire.PartKind]sink.PartKind{
+	wire.PartKind_PART_KIND_ROWS: sink.Rows, wire.PartKind_PART_KIND_REJECTS: sink.Rejects,
+	wire.PartKind_PART_KIND_PACK: sink.Pack, wire.PartKind_PART_KIND_LEDGER: sink.Ledger,
 }
 
 func headerOf(ctx context.Context, h *wire.PartHeader) commit.Header {
 	return commit.Header{
 		Attempt: attemptOf(ctx, h.GetAttempt()),
 		Key:     state.PartKey{Chunk: int(h.GetChunk()), Pass: int(h.GetPass()), Sequence: int(h.GetSequence())},
-		Kind:    map[wire.PartKind]sink.PartKind{wire.PartKind_PART_KIND_ROWS: sink.Rows, wire.PartKind_PART_KIND_REJECTS: sink.Rejects}[h.GetKind()],
-		Rows:    h.GetRows(), Size: h.GetSize(), FooterSize: int(h.GetFooterSize()), Checksum: h.GetChecksum(),
+		Kind:    partKinds[h.GetKind()], Origin: h.GetOrigin(), Partition: string(h.GetPartition()),
+		Rows: h.GetRows(), Size: h.GetSize(), FooterSize: int(h.GetFooterSize()), Checksum: h.GetChecksum(),
 	}
 }
 
@@ -139,7 +174,8 @@ func (g *Gateway) Commit(ctx context.Context, request *wire.CommitRequest) (*wir
 	for i, end := range request.GetChunks() {
 		ends[i] = commit.ChunkEnd{Pass: int(end.GetPass()), Parts: int(end.GetParts()), Rows: end.GetRows()}
 	}
-	return new(wire.Empty), g.Runs.Committer.Commit(ctx, attemptOf(ctx, request.GetAttempt()), ends, reportOf(request.GetProgress()))
+	end := commit.End{Chunks: ends, Replace: request.GetReplace(), Notes: clipAll(request.GetNotes())}
+	return new(wire.Empty), g.Runs.Committer.Commit(ctx, attemptOf(ctx, request.GetAttempt()), end, reportOf(request.GetProgress()))
 }
 
 // FailTable implements wire.RelayServer.

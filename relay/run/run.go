@@ -8,6 +8,7 @@ import (
 	"errors"
 	"log/slog"
 	"path"
+	"slices"
 	"strings"
 	"time"
 
@@ -46,7 +47,7 @@ func (r *Runs) Submit(ctx context.Context, request *spec.Copy) (string, error) {
 	if err := request.Validate(); err != nil {
 		return "", err
 	}
-	if err := r.Destinations.Check(request.To.Destination); err != nil {
+	if _, err := r.Destinations.Table(request.To.Destination, cmp.Or(request.To.Format, spec.Delta), request.To.Output, request.To.Path); err != nil {
 		return "", err
 	}
 	id := NewID()
@@ -96,12 +97,15 @@ func (r *Runs) Declare(ctx context.Context, lease state.Lease, declared []Declar
 }
 
 func newTable(run string, request *spec.Copy, d Declared) (*state.Table, error) {
-	if d.Entry < 0 || d.Entry >= len(request.Tables) || d.Name.String() != wire.Clip(d.Name.String()) {
+	if d.Entry < 0 || d.Entry >= request.Entries() || d.Name.String() != wire.Clip(d.Name.String()) {
 		return nil, fault.New(fault.Invalid, "the agent declared a table that the request does not ask for")
 	}
 	label := request.Label(d.Entry, d.Name)
 	source := request.From.String() + " " + label
-	if entry := request.Tables[d.Entry]; entry.Query != "" {
+	var paths spec.Paths
+	if len(request.Files) > 0 {
+		source, paths = request.From.String()+" (files)", request.Files[d.Entry].Paths()
+	} else if entry := request.Tables[d.Entry]; entry.Query != "" {
 		source = request.From.String() + " (a query)"
 	} else if pattern, _ := spec.ParsePattern(entry.Name); !pattern.MatchFold(d.Name) { // else an agent could write to any folder
 		return nil, fault.New(fault.Invalid, "the agent declared %s, which %s does not match", d.Name, entry.Name)
@@ -111,7 +115,12 @@ func newTable(run string, request *spec.Copy, d Declared) (*state.Table, error) 
 	return &state.Table{
 		Table: api.Table{Name: label, Path: folder, Status: api.Queued},
 		Entry: d.Entry, Source: d.Name, Destination: request.To.Destination, Format: cmp.Or(request.To.Format, spec.Delta),
-		Commit: sink.Commit{ID: run, Source: source, Write: settings.Write, TakeOver: *settings.TakeOver},
+		Output: request.To.Output,
+		Paths:  paths, Incremental: settings.Mode == spec.Incremental, Reload: slices.Contains(request.Reload, label),
+		Commit: sink.Commit{
+			ID: run, Source: source, Write: settings.Write, TakeOver: *settings.TakeOver,
+			Fingerprint: request.Fingerprint(d.Entry), FileName: request.To.FileName,
+		},
 	}, err
 }
 

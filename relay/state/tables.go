@@ -24,6 +24,12 @@ type Table struct {
 	Destination string      `json:"destination"`
 	Format      spec.Format `json:"format"`
 	Submitted   time.Time   `json:"submitted"`
+	Output      spec.Output `json:"output,omitzero"`
+
+	// Paths is empty unless the table is made of files.
+	Paths       spec.Paths `json:"paths,omitempty"`
+	Incremental bool       `json:"incremental,omitempty"`
+	Reload      bool       `json:"reload,omitempty"`
 
 	// The latest attempt, and the commit that it is working towards.
 	Lease      int64       `json:"lease,omitempty"`
@@ -31,6 +37,8 @@ type Table struct {
 	Chunks     int         `json:"chunks,omitempty"`
 	Commit     sink.Commit `json:"commit"`
 	Committing bool        `json:"committing,omitempty"`
+	// Ledger is the one that the commit supersedes.
+	Ledger string `json:"ledger,omitempty"`
 }
 
 // Place identifies where the table lands. Letter case is left out, as some file systems do.

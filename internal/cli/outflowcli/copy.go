@@ -28,12 +28,15 @@ const (
 // submitting completes a command that starts the copy which build returns.
 func submitting(command *cobra.Command, build func(*cobra.Command, []string) (*spec.Copy, error)) *cobra.Command {
 	var detach bool
+	var reload []string
+	command.Flags().StringArrayVar(&reload, "reload", nil, "an incremental table to start again; may be repeated")
 	command.Flags().BoolVar(&detach, "detach", false, "print the run's id and do not wait")
 	command.RunE = func(command *cobra.Command, args []string) error {
 		request, err := build(command, args)
 		if err != nil {
 			return err
 		}
+		request.Reload = append(request.Reload, reload...)
 		if err := request.Validate(); err != nil {
 			return err
 		}
@@ -55,16 +58,20 @@ func submitting(command *cobra.Command, build func(*cobra.Command, []string) (*s
 
 func copyCommand() *cobra.Command {
 	request := &spec.Copy{Kind: "copy"}
-	var names []string
+	var names, patterns []string
 	var query string
 	var takeOver bool
 	command := submitting(&cobra.Command{
-		Use: "copy AGENT/CONNECTION DESTINATION[/PATH]", Short: "Copy tables once", Args: cobra.ExactArgs(2),
-		Example: "  outflow copy plant/erp lake/bronze --table 'sales.*'", ValidArgsFunction: completeSources,
+		Use: "copy AGENT/CONNECTION DESTINATION[/PATH]", Short: "Copy tables or files once", Args: cobra.ExactArgs(2),
+		Example:           "  outflow copy plant/erp lake/bronze --table 'sales.*'\n  outflow copy plant/scans lake/scans --files '**/*.pdf' --format raw --mode incremental",
+		ValidArgsFunction: completeSources,
 	}, func(_ *cobra.Command, args []string) (_ *spec.Copy, err error) {
 		request.To.Destination, request.To.Path, _ = strings.Cut(args[1], "/")
 		for _, name := range names {
 			request.Tables = append(request.Tables, spec.Entry{Name: name})
+		}
+		for _, pattern := range patterns {
+			request.Files = append(request.Files, spec.Files{Match: pattern})
 		}
 		if query != "" {
 			request.Tables = append(request.Tables, spec.Entry{Query: query, Settings: spec.Settings{As: request.Defaults.As}})
@@ -77,15 +84,19 @@ func copyCommand() *cobra.Command {
 	})
 	flags := command.Flags()
 	flags.StringArrayVarP(&names, "table", "t", nil, "a table or pattern; may be repeated")
-	flags.StringArrayVar(&request.Exclude, "exclude", nil, "a table or pattern to leave out; may be repeated")
+	flags.StringArrayVar(&patterns, "files", nil, "on a share: a file, folder or pattern, in place of --table; may be repeated")
+	flags.StringArrayVar(&request.Exclude, "exclude", nil, "a table, file or pattern to leave out; may be repeated")
 	flags.StringVar(&query, "query", "", "a SELECT statement, in place of --table; needs --as")
 	flags.StringVar(&request.Defaults.As, "as", "", `each table's folder (default "{schema}/{table}")`)
-	flags.StringVar((*string)(&request.To.Format), "format", "", "delta (default) or parquet")
+	flags.StringVar((*string)(&request.To.Format), "format", "", "delta (default), parquet, csv, jsonl or avro; raw for files as they are")
+	flags.StringVar(&request.To.Compression, "compression", "", "such as zstd, snappy, gzip or none, as the format allows")
+	flags.StringVar(&request.Defaults.Mode, "mode", "", "full (default), or incremental for new and changed files")
+	flags.StringArrayVar(&request.Defaults.PartitionBy, "partition-by", nil, "a column whose values become folders; may be repeated")
 	flags.StringVar((*string)(&request.Defaults.Write), "write", "", "overwrite (default) or append")
 	flags.StringVar((*string)(&request.Defaults.OnUnfit), "on-unfit", "", "for a value that its type cannot hold: fail (default), text, set_null or reject")
 	flags.BoolVar(&takeOver, "take-over", false, "write over tables that this source did not write")
-	command.MarkFlagsOneRequired("table", "query")
-	command.MarkFlagsMutuallyExclusive("table", "query")
+	command.MarkFlagsOneRequired("table", "query", "files")
+	command.MarkFlagsMutuallyExclusive("table", "query", "files")
 	return command
 }
 

@@ -5,10 +5,13 @@ import (
 	"io"
 	"slices"
 	"strconv"
+	"strings"
+	"time"
 
 	"github.com/dustin/go-humanize"
 	"github.com/spf13/cobra"
 
+	"outflow/internal/bytesize"
 	"outflow/internal/cli"
 	"outflow/internal/client"
 	"outflow/protocol/api"
@@ -29,7 +32,7 @@ var completeSources = completeFirst(func(command *cobra.Command, relay *client.C
 func tables() *cobra.Command {
 	var draft bool
 	command := remote(&cobra.Command{
-		Use: "tables AGENT/CONNECTION [PATTERN]", Short: "List the tables that a connection offers", Args: cobra.RangeArgs(1, 2),
+		Use: "tables AGENT/CONNECTION [PATTERN]", Short: "List the tables or files that a connection offers", Args: cobra.RangeArgs(1, 2),
 		Example: "  outflow tables plant/erp 'sales.*' --yaml > orders.yaml", ValidArgsFunction: completeSources,
 	}, func(command *cobra.Command, relay *client.Client, args []string) error {
 		from, err := parseFrom(args[0])
@@ -42,19 +45,33 @@ func tables() *cobra.Command {
 		}
 		return cli.Report(command, listed, func(w io.Writer) {
 			if draft {
-				printDraft(w, from, listed)
-				return
+				printDraft(w, from, append(args, "**")[1], listed)
+			} else {
+				printListing(w, listed)
 			}
-			var rows [][]string
-			for _, table := range listed {
-				rows = append(rows, []string{table.Name, table.Kind, estimate(table.RowsEstimated)})
-			}
-			printTable(w, []string{"NAME", "KIND", "ROWS (ESTIMATE)"}, rows)
 		})
 	})
 	command.Flags().BoolVar(&draft, "yaml", false, "print a job that copies them, for `outflow run -f`")
 	command.MarkFlagsMutuallyExclusive("yaml", "json")
 	return command
+}
+
+func areFiles(listed []api.SourceTable) bool { return len(listed) > 0 && listed[0].Kind == "file" }
+
+func printListing(w io.Writer, listed []api.SourceTable) {
+	header := []string{"NAME", "KIND", "ROWS (ESTIMATE)"}
+	row := func(t api.SourceTable) []string { return []string{t.Name, t.Kind, estimate(t.RowsEstimated)} }
+	if areFiles(listed) {
+		header = []string{"NAME", "SIZE", "MODIFIED"}
+		row = func(t api.SourceTable) []string {
+			return []string{t.Name, bytesize.Format(t.Size), t.Modified.Format(time.RFC3339)}
+		}
+	}
+	var rows [][]string
+	for _, table := range listed {
+		rows = append(rows, row(table))
+	}
+	printTable(w, header, rows)
 }
 
 func estimate(rows int64) string {
@@ -65,9 +82,14 @@ func estimate(rows int64) string {
 }
 
 // printDraft quotes as Go does, whose escapes YAML shares.
-func printDraft(w io.Writer, from spec.From, listed []api.SourceTable) {
-	fmt.Fprintf(w, "kind: copy\nname: %q\nfrom: {agent: %q, connection: %q}\nto: {destination: lake, path: %q, format: delta}\ntables:\n",
+func printDraft(w io.Writer, from spec.From, pattern string, listed []api.SourceTable) {
+	fmt.Fprintf(w, "kind: copy\nname: %q\nfrom: {agent: %q, connection: %q}\nto: {destination: lake, path: %q, format: ",
 		from.Connection, from.Agent, from.Connection, from.Connection)
+	if areFiles(listed) {
+		fmt.Fprintf(w, "raw}  # or delta, to parse them into a table\nfiles:\n  - match: %q\n    mode: incremental\n", pattern)
+		return
+	}
+	fmt.Fprint(w, "delta}\ntables:\n")
 	for _, table := range listed {
 		if table.Kind != "partition" { // its rows come with its parent
 			fmt.Fprintf(w, "  - name: %s\n", strconv.Quote(table.Name))
@@ -78,7 +100,7 @@ func printDraft(w io.Writer, from spec.From, listed []api.SourceTable) {
 func preview() *cobra.Command {
 	var count int
 	command := remote(&cobra.Command{
-		Use: "preview AGENT/CONNECTION TABLE", Short: "Show a table's columns, the types they land as, and its first rows", Args: cobra.ExactArgs(2),
+		Use: "preview AGENT/CONNECTION TABLE|FILE", Short: "Show a table's or file's columns, the types they land as, and its first rows", Args: cobra.ExactArgs(2),
 		ValidArgsFunction: completeSources,
 	}, func(command *cobra.Command, relay *client.Client, args []string) error {
 		from, err := parseFrom(args[0])
@@ -100,7 +122,9 @@ func preview() *cobra.Command {
 					rows[i+1] = append(rows[i+1], cellText(cell))
 				}
 			}
-			printTable(w, header, rows)
+			if printTable(w, header, rows); shown.Proposal != "" {
+				fmt.Fprintf(w, "\nThe first rows of %s suggest these types:\n\n%s\n", cli.Printable(shown.File, false), cli.Printable(strings.TrimSpace(shown.Proposal), true))
+			}
 		})
 	})
 	command.Flags().IntVarP(&count, "rows", "n", 10, "how many rows to show")

@@ -121,6 +121,8 @@ func tableRemarks(table api.Table) []string {
 		count int64
 		what  string
 	}{
+		{table.FilesRead, "Files copied"},
+		{table.FilesUnchanged, "Files unchanged"},
 		{table.ValuesUnfit, "Values that did not fit their type"},
 		{table.RowsRejected, "Rows rejected"},
 		{table.ValuesCut, "Timestamps cut to microseconds (`type: text` keeps all digits)"},

@@ -1,0 +1,161 @@
+package raw
+
+import (
+	"bufio"
+	"bytes"
+	"context"
+	"crypto/rand"
+	"crypto/sha256"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"time"
+
+	"outflow/connectors/sink"
+	"outflow/connectors/storage"
+	"outflow/internal/fault"
+	"outflow/protocol/pack"
+)
+
+// movesAtOnce bounds the names held between two flushes.
+const movesAtOnce = 32 << 10
+
+// staged is a piece, and the name of the file that it is part of while that waits.
+type staged struct {
+	pack.Piece
+	Name string `json:"staged"`
+}
+
+// file is a line of a commit's list.
+type file struct {
+	Path     string    `json:"path"`
+	Size     int64     `json:"size"`
+	Modified time.Time `json:"modified"`
+	Checksum string    `json:"crc32c"`
+	Staged   string    `json:"staged"`
+}
+
+// Unpack stores each piece, and then their index, which is the part.
+func (t tree) Unpack(ctx context.Context, commitID, lane string, r io.Reader, accept func(string) bool) (name string, files int64, err error) {
+	var index []staged
+	var names []string
+	own := rand.Text()[:12]
+	err = pack.Read(r, func(p pack.Piece, data io.Reader) error {
+		if !accept(p.Path) {
+			return fault.New(fault.Invalid, "the agent sent %q, which the request does not ask for", p.Path)
+		}
+		s := staged{p, sink.StagedPrefix(commitID, stagedFolder)}
+		if p.Length == p.Size {
+			s.Name += fmt.Sprintf("%s.%d", own, len(index))
+		} else {
+			s.Name += fmt.Sprintf("%.16x", sha256.Sum256([]byte(lane+"/"+p.Path)))
+		}
+		if index, names = append(index, s), append(names, s.Name); p.Last() {
+			files++
+		}
+		return t.shelf.put(ctx, s, data)
+	})
+	if err == nil {
+		err = t.shelf.flush(ctx, names)
+	}
+	if err != nil {
+		return "", 0, err
+	}
+	encoded, err := json.Marshal(index)
+	if err != nil {
+		return "", 0, err
+	}
+	name, err = t.files.Stage(ctx, commitID, sink.Pack, stagedFolder, ".index", bytes.NewReader(encoded))
+	return name, files, err
+}
+
+// list stores the list of the files that arrived whole, under the given name.
+func (t tree) list(ctx context.Context, parts []sink.Part, name string) error {
+	r, w := io.Pipe()
+	defer r.Close()
+	go func() {
+		buffered := bufio.NewWriter(w)
+		err := t.assemble(ctx, parts, json.NewEncoder(buffered))
+		w.CloseWithError(errors.Join(err, buffered.Flush()))
+	}()
+	return t.files.Store.Put(ctx, t.files.Path(name), r, false)
+}
+
+// assemble passes over a file without its last piece, which changed while it was read.
+func (t tree) assemble(ctx context.Context, parts []sink.Part, list *json.Encoder) error {
+	var previous staged
+	var offsets []int64
+	for _, p := range parts {
+		if p.Kind != sink.Pack {
+			continue
+		}
+		var index []staged
+		if err := storage.ReadJSON(ctx, t.files.Store, t.files.Path(p.Name), &index); err != nil {
+			return err
+		}
+		for _, s := range index {
+			if s.Offset == 0 {
+				offsets = offsets[:0]
+			} else if s.Name != previous.Name || s.Size != previous.Size || s.Offset != previous.Offset+previous.Length || s.Before != previous.After {
+				return fault.New(fault.Invalid, "the pieces of %s do not follow one another", s.Path)
+			}
+			if previous, offsets = s, append(offsets, s.Offset); !s.Last() {
+				continue
+			}
+			if err := t.shelf.join(ctx, s, offsets); err != nil {
+				return err
+			}
+			if err := list.Encode(file{s.Path, s.Size, s.Modified, fmt.Sprintf("%08x", s.After), s.Name}); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+// carryOut may be repeated from any point.
+func (t tree) carryOut(ctx context.Context, r record) error {
+	if err := r.Cursor.Check(); err != nil {
+		return err
+	}
+	list, err := t.files.Store.Open(ctx, t.files.Path(r.Files), 0, -1)
+	if err != nil {
+		return err
+	}
+	defer list.Close()
+	lines := json.NewDecoder(bufio.NewReader(list))
+	for ended := false; !ended; {
+		var moved []string
+		for len(moved) < movesAtOnce {
+			var f file
+			err := lines.Decode(&f)
+			if ended = errors.Is(err, io.EOF); ended {
+				break
+			} else if err != nil {
+				return err
+			}
+			if err := t.moveIn(ctx, f); err != nil {
+				return err
+			}
+			moved = append(moved, f.Path)
+		}
+		if err := t.shelf.flush(ctx, moved); err != nil {
+			return err
+		}
+	}
+	return storage.PutJSON(ctx, t.files.Store, t.files.Path(manifestName), r, false)
+}
+
+func (t tree) moveIn(ctx context.Context, f file) error {
+	err := t.shelf.move(ctx, f.Staged, f.Path)
+	if errors.Is(err, fs.ErrNotExist) { // before a crash
+		_, err = t.files.Store.Stat(ctx, t.files.Path(f.Path))
+	}
+	if err != nil {
+		return fault.New(fault.Failed, "cannot put %s in its place: %v", t.files.Path(f.Path), err). //nolint:errorlint // it must not pass for a missing record
+														Fix("If an earlier file or folder is in its way, remove that. The next run finishes the commit.")
+	}
+	return nil
+}
