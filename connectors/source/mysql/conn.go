@@ -21,7 +21,7 @@ import (
 	"outflow/internal/suggest"
 )
 
-var urlParameters = []string{"tls", "ca", "socket"}
+var urlParameters = []string{"tls", "ca", "socket", "time_zone"}
 
 func driverConfig(address *url.URL) (*gomysql.Config, error) {
 	parameters := address.Query()
@@ -37,6 +37,14 @@ func driverConfig(address *url.URL) (*gomysql.Config, error) {
 		config.Net, config.Addr = "unix", socket
 	}
 	config.DBName, config.Logger = strings.TrimPrefix(address.Path, "/"), &gomysql.NopLogger{}
+
+	switch zone := parameters.Get("time_zone"); zone {
+	case "":
+	case "UTC":
+		config.Params = map[string]string{"time_zone": "'+00:00'"}
+	default:
+		return nil, fault.New(fault.Invalid, "the URL has time_zone=%s", zone).Fix("Use UTC, or leave it out for the server's zone.")
+	}
 
 	config.TLSConfig = parameters.Get("tls")
 	if config.TLSConfig == "" && config.Net == "tcp" && !loopback.Host(host) {
@@ -66,8 +74,9 @@ type conn struct {
 }
 
 // session lifts the limits that would cut a result short, silently in the case of sql_select_limit.
-// The server must wait for us whenever the link to the relay stalls.
-const session = `SET SESSION time_zone = '+00:00', sql_select_limit = 18446744073709551615, autocommit = 1,
+// The server must wait for us whenever the link to the relay stalls. The zone stays the server's, because
+// a view's rows may depend on it.
+const session = `SET SESSION sql_select_limit = 18446744073709551615, autocommit = 1,
 	net_write_timeout = 2000000, wait_timeout = 2000000, sql_big_selects = 1, `
 
 func (d *database) connect(ctx context.Context) (*conn, error) {

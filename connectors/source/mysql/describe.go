@@ -13,11 +13,12 @@ import (
 type fetching int
 
 const (
-	plain    fetching = iota
-	long              // may be too large to fetch
-	json              // long, and costly to measure as text
-	bitField          // fetched as a number
-	geometry          // fetched as well-known text
+	plain     fetching = iota
+	long               // may be too large to fetch
+	json               // long, and costly to measure as text
+	bitField           // fetched as a number
+	geometry           // fetched as well-known text
+	wallClock          // a TIMESTAMP that is known only by the session's clock
 )
 
 // declared is a column's type, from the catalog or from a result's metadata.
@@ -96,11 +97,27 @@ func (s *snapshot) Describe(relation source.Relation) (*source.Description, erro
 			description.Columns = append(description.Columns, d.column(row[0], row[2]))
 		}
 	}
+	views, err := s.ask("SELECT 1 FROM information_schema.views WHERE table_schema = ? AND table_name = ?", relation.Name.Schema, relation.Name.Table)
+	if err != nil {
+		return nil, err
+	} else if len(views) > 0 {
+		s.markDerived(description.Columns)
+		return description, nil
+	}
 	key, err := s.primaryKey(relation)
 	for _, part := range key {
 		description.Key = append(description.Key, part.column)
 	}
 	return description, err
+}
+
+// markDerived is for the columns of a view or query. MySQL, unlike MariaDB, passes their timestamps through the session's zone.
+func (s *snapshot) markDerived(columns []source.Column) {
+	for i := range columns {
+		if columns[i].Type.Kind == batch.Timestamp && !s.mariaDB {
+			columns[i].Detail = wallClock
+		}
+	}
 }
 
 type keyPart struct {
@@ -136,6 +153,7 @@ func (s *snapshot) describeQuery(relation source.Relation) (*source.Description,
 				}
 				description.Columns = append(description.Columns, column)
 			}
+			s.markDerived(description.Columns)
 			return nil
 		}, control.cut)))
 	})

@@ -4,6 +4,8 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"unicode"
+	"unicode/utf8"
 
 	"outflow/connectors/source"
 	"outflow/protocol/spec"
@@ -15,6 +17,8 @@ const quotedName = "`((?:[^`]|``)+)`"
 var (
 	tableReference = regexp.MustCompile(`(?:from|join) \(*` + quotedName + `\.` + quotedName + `(\.?)`)
 	storedFunction = regexp.MustCompile("[`\"]\\(")
+	// A view made under sql_quote_show_create=0 has bare names, among which a function's cannot be told.
+	bareName = regexp.MustCompile(" AS [^`]|(?:from|join) \\(*[^`(\\s]+\\.")
 )
 
 func (s *snapshot) Lineage() (*source.Lineage, error) {
@@ -46,7 +50,7 @@ func (s *snapshot) Lineage() (*source.Lineage, error) {
 }
 
 func traceView(lineage *source.Lineage, view spec.Name, definition string) {
-	opaque := definition == "" || storedFunction.MatchString(definition)
+	opaque := !strings.Contains(definition, " AS `") || bareName.MatchString(definition) || storedFunction.MatchString(definition)
 	for _, match := range tableReference.FindAllStringSubmatch(definition, -1) {
 		unquote := strings.NewReplacer("``", "`")
 		table := spec.Name{Schema: unquote.Replace(match[1]), Table: unquote.Replace(match[2])}
@@ -63,10 +67,16 @@ func traceView(lineage *source.Lineage, view spec.Name, definition string) {
 	}
 }
 
-// mentioned returns the columns that the server's text of an expression names.
+// mentioned returns the columns that the server's text of an expression may name. Depending on
+// the server's settings, a name there has backticks, double quotes or none.
 func mentioned(sql string, columns []string) []string {
-	sql = spec.Fold(sql)
+	words := func(text string) string {
+		return " " + strings.Join(strings.FieldsFunc(spec.Fold(text), func(r rune) bool {
+			return r < utf8.RuneSelf && r != '_' && r != '$' && !unicode.IsLetter(r) && !unicode.IsDigit(r)
+		}), " ")
+	}
+	sql = words(sql) + " "
 	return slices.DeleteFunc(slices.Clone(columns), func(column string) bool {
-		return !strings.Contains(sql, source.Quote(spec.Fold(column), quote))
+		return !strings.Contains(sql, strings.TrimRight(words(column), " ")+" ")
 	})
 }

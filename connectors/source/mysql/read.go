@@ -6,9 +6,11 @@ import (
 	"encoding/hex"
 	"fmt"
 	"math/big"
+	"regexp"
 	"strings"
 
 	"outflow/connectors/source"
+	"outflow/internal/fault"
 	"outflow/protocol/batch"
 )
 
@@ -107,7 +109,9 @@ func (s *snapshot) Read(ctx context.Context, selection *source.Selection, chunk 
 	if b, ok := chunk.Below.(bound); ok {
 		bounds = append(bounds, b.column+" < "+b.value)
 	}
-	operand := func(c *source.Column) string { return source.Quote(c.Name, quote) }
+	if err := checkTimes(selection.Filters); err != nil {
+		return err
+	}
 	sql := selection.Select(expressions(selection, into.MaxRowBytes()), selection.From(quote), operand, filterValue, bounds...)
 	return s.withReader(ctx, func(reader *conn) error {
 		// A prepared statement sends floats as their bits; a plain query would round them.
@@ -123,11 +127,38 @@ func (s *snapshot) Read(ctx context.Context, selection *source.Selection, chunk 
 	})
 }
 
+// operand returns a column's value. A TIMESTAMP comes in UTC by way of its stored seconds, which unlike
+// the session's wall clock tell the two halves of a repeated hour apart. A zero one stays as it is.
+func operand(c *source.Column) string {
+	name := source.Quote(c.Name, quote)
+	if c.Type.Kind != batch.Timestamp {
+		return name
+	}
+	return fmt.Sprintf("if(unix_timestamp(%[1]s) > 0, TIMESTAMP '1970-01-01 00:00:00' + INTERVAL unix_timestamp(%[1]s) SECOND, %[1]s)", name)
+}
+
+var (
+	timeType  = regexp.MustCompile(`^time\b`)
+	timeValue = regexp.MustCompile(`^-?\d{1,3}:[0-5]\d(:[0-5]\d(\.\d{1,6})?)?$`)
+)
+
+// checkTimes refuses what the server would silently take for midnight.
+func checkTimes(filters []source.Filter) error {
+	for _, filter := range filters {
+		for _, value := range filter.Values {
+			if timeType.MatchString(filter.Column.SourceType) && !strings.HasSuffix(filter.Operator, "LIKE") && !timeValue.MatchString(value) {
+				return fault.New(fault.Invalid, "where %s: %q is not a time", filter.Column.Name, value).Fix("Write a value like 14:30:00.")
+			}
+		}
+	}
+	return nil
+}
+
 func expressions(selection *source.Selection, limit int) []string {
 	guard := source.SizeGuard{Limit: limit}
 	columns := make([]string, len(selection.Columns))
 	for i, selected := range selection.Columns {
-		name := source.Quote(selected.Name, quote)
+		name := operand(selected.Column)
 		switch selected.Detail.(fetching) {
 		case plain:
 			columns[i] = name
@@ -135,10 +166,16 @@ func expressions(selection *source.Selection, limit int) []string {
 			columns[i] = guard.Wrap(i, name, "length("+name+")")
 		case json:
 			columns[i] = guard.Wrap(i, name, "json_storage_size("+name+")")
+		case wallClock:
+			// Where the clock was put back, by an hour or a half, the instant is lost. Such a value is made unfit.
+			columns[i] = fmt.Sprintf(`if(%[1]s IN (from_unixtime(unix_timestamp(%[1]s) + 3600), from_unixtime(unix_timestamp(%[1]s) + 1800)),
+				concat(%[1]s, ' came twice: add ?time_zone=UTC to the URL'), %[2]s)`, source.Quote(selected.Name, quote), name)
 		case bitField:
 			columns[i] = "CAST(" + name + " AS UNSIGNED)"
 		case geometry:
 			text := strings.ReplaceAll("concat(if(st_srid(?) = 0, '', concat('SRID=', st_srid(?), ';')), st_astext(?))", "?", name)
+			// Past max_allowed_packet the text would be NULL. Bytes that are not UTF-8 make it an unfit value instead.
+			text = "coalesce(" + text + ", if(" + name + " IS NULL, NULL, concat(X'FF', ' (longer than max_allowed_packet)')))"
 			if selected.Target.Kind == batch.Binary {
 				text = name
 			}
@@ -151,6 +188,9 @@ func expressions(selection *source.Selection, limit int) []string {
 // filterValue writes numbers bare, since a string would be compared as a float, and text in
 // hexadecimal, which means the same under every sql_mode.
 func filterValue(column *source.Column, value string) string {
+	if column.Type.Kind == batch.Float32 {
+		return "CAST(" + value + " AS FLOAT)"
+	}
 	if column.Numeric() {
 		return value
 	}

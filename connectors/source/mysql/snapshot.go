@@ -16,6 +16,7 @@ import (
 type snapshot struct {
 	*source.Life
 	database *database
+	mariaDB  bool
 	refused  map[source.Relation]error
 	probe    string // touches every relation that is not refused
 	leased   int    // the number of readers, if their user is temporary
@@ -37,7 +38,7 @@ func (d *database) Snapshot(ctx context.Context, relations []source.Relation, re
 		return nil, err
 	}
 	s := &snapshot{
-		database: d, control: control, refused: map[source.Relation]error{},
+		database: d, control: control, mariaDB: control.mariaDB, refused: map[source.Relation]error{},
 		idle: make(chan *conn, readers), readers: map[*conn]bool{},
 	}
 	if err := control.vouch(ctx, s.open(ctx, relations, readers)); err != nil {

@@ -171,6 +171,8 @@ func expression(selected *source.Selected) (string, wireFormat) {
 	switch {
 	case selected.Converted() && t.format == asBoolean && selected.Target.Numeric():
 		return output(name + "::int"), asConverted
+	case selected.Converted() && selected.Type.Kind == batch.Timestamp && selected.Target.Kind != batch.Text:
+		return output(name + " AT TIME ZONE 'UTC'"), asConverted
 	case selected.Converted():
 		return output(name + t.cast), asConverted
 	case t.format == asOutput:

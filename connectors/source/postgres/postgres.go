@@ -17,7 +17,10 @@ import (
 	"outflow/protocol/spec"
 )
 
-const quote = `"`
+const (
+	quote              = `"`
+	tooManyConnections = "53300"
+)
 
 type database struct {
 	config      *pgconn.Config
@@ -69,9 +72,10 @@ func remote(config *pgconn.Config) bool {
 	return away(config.Host)
 }
 
-// settings pin all that shapes a value's text, and lift the limits that would cut a long copy short.
-// lc_monetary is left alone: it says how many digits of a money value are its fraction.
-const settings = `SET LOCAL TimeZone = 'UTC'; SET LOCAL DateStyle = 'ISO, YMD'; SET LOCAL IntervalStyle = 'postgres';
+// settings pin the form of a value's text, and lift the limits that would cut a long copy short.
+// The zone and the order of day and month are left alone, because a view's rows may depend on them;
+// so is lc_monetary, which says how many digits of a money value are its fraction.
+const settings = `SET LOCAL DateStyle = 'ISO'; SET LOCAL IntervalStyle = 'postgres';
 	SET LOCAL extra_float_digits = 3; SET LOCAL bytea_output = 'hex'; SET LOCAL standard_conforming_strings = on;
 	SET LOCAL statement_timeout = 0; SET LOCAL idle_in_transaction_session_timeout = 0; SET LOCAL lock_timeout = '50ms';
 	SELECT set_config(name, '0', true) FROM unnest('{transaction_timeout,jit}'::text[]) name WHERE current_setting(name, true) IS NOT NULL;`
@@ -228,8 +232,10 @@ func classify(err error) error {
 	case code == "22021" || code == "22P05":
 		return fault.New(fault.Failed, "PostgreSQL holds text that is not valid in its own encoding: %w", server).
 			Fix("Repair the value, or read the column as bytes with a query that calls convert_to(column, 'SQL_ASCII').")
-	// Lost connections, conflicts with recovery, too many connections, shutdowns, and what follows from them.
-	case code[:2] == "08" || code[:2] == "40" || code[:2] == "57" || code == "53300" || code == "25P02" || code == "72000":
+	case code == tooManyConnections:
+		return fault.New(fault.Transient, "PostgreSQL: %w", server).Fix("A copy needs two connections. Raise the login's CONNECTION LIMIT, or lower `max_connections` in agent.yaml.")
+	// Lost connections, conflicts with recovery, shutdowns, and what follows from them.
+	case code[:2] == "08" || code[:2] == "40" || code[:2] == "57" || code == "25P02" || code == "72000":
 		return fault.New(fault.Transient, "PostgreSQL: %w", server)
 	}
 	return fault.New(fault.Failed, "PostgreSQL: %w", server)

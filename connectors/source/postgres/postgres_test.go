@@ -2,12 +2,16 @@ package postgres_test
 
 import (
 	"strings"
+	"sync"
+	"sync/atomic"
 	"testing"
 
 	"outflow/connectors/source"
 	"outflow/connectors/source/postgres"
 	"outflow/connectors/source/sourcetest"
 	"outflow/internal/fault"
+	"outflow/protocol/batch"
+	"outflow/protocol/spec"
 	"outflow/test/testenv"
 )
 
@@ -99,4 +103,52 @@ func TestAnUnknownLoginIsRefusedNotRetried(t *testing.T) {
 	if f.Refuses(err, fault.Denied, "user and password"); strings.Contains(err.Error(), "hunter2") {
 		t.Fatal("the error shows the password")
 	}
+}
+
+func TestAPartitionAttachedInMidCopyIsLeftOutWhole(t *testing.T) {
+	for _, c := range [][2]string{
+		{"CREATE TABLE p (n int, pad text) PARTITION BY RANGE (n); CREATE TABLE old PARTITION OF p FOR VALUES FROM (1) TO (50000)", "ALTER TABLE p ATTACH PARTITION late FOR VALUES FROM (-50000) TO (0)"},
+		{"CREATE TABLE p (n int, pad text)", "ALTER TABLE late INHERIT p"},
+	} {
+		f := fixture(t)
+		f.Do(c[0] + "; INSERT INTO p SELECT n, repeat('x', 500) FROM generate_series(1, 40000) n; CREATE TABLE late AS SELECT -n AS n, pad FROM p")
+		reading, rows := f.Read(f.Table("p")), 0
+		chunks := reading.Chunks()
+		for i, chunk := range chunks {
+			if i == 1 {
+				f.Do(c[1])
+			}
+			f.Must(reading.Each(chunk, func(b *batch.Batch) error { rows += b.Rows; return nil }))
+		}
+		if len(chunks) < 2 || rows != 40000 {
+			t.Errorf("%s: %d rows in %d chunks", c[1], rows, len(chunks))
+		}
+	}
+}
+
+func TestALoginWithFewPrivilegesAndConnectionsStillReadsALargeTable(t *testing.T) {
+	for _, grants := range []string{"GRANT SELECT (id, pad) ON big TO $role", "GRANT SELECT ON big TO $role; ALTER ROLE $role CONNECTION LIMIT 2"} {
+		f := fixture(t)
+		big := f.Fill()
+		asNewRole(f, grants)
+		reading := f.Read(big)
+		var readers sync.WaitGroup
+		var rows atomic.Int64
+		for _, chunk := range reading.Chunks() {
+			readers.Go(func() {
+				if err := reading.Each(chunk, func(b *batch.Batch) error { rows.Add(int64(b.Rows)); return nil }); err != nil {
+					t.Error(err)
+				}
+			})
+		}
+		if readers.Wait(); rows.Load() != sourcetest.Rows {
+			t.Errorf("%s: %d rows", grants, rows.Load())
+		}
+	}
+}
+
+func TestAViewKeepsTheServersZoneAndOrderOfDayAndMonth(t *testing.T) {
+	f := fixture(t) // whose server is at +05:45, with the day first
+	f.Do(`CREATE VIEW v AS SELECT at, at::date AS day, '01/02/2027'::text::date AS typed FROM (SELECT timestamptz '2027-01-01 20:00Z' AS at) t`)
+	f.Read(f.Table("v"), spec.Condition{Column: "at", Op: "=", Value: spec.Values{"2027-01-01 20:00:00"}}).Expect("2027-01-01 20:00:00Z|2027-01-02|2027-02-01")
 }

@@ -5,7 +5,6 @@ import (
 	"context"
 	"encoding/binary"
 	"errors"
-	"fmt"
 	"strings"
 
 	"github.com/jackc/pgx/v5/pgconn"
@@ -52,11 +51,10 @@ func (s *snapshot) Read(ctx context.Context, selection *source.Selection, chunk 
 }
 
 func statement(selection *source.Selection, columns []string, chunk source.Chunk, more ...string) string {
-	if chunk.From != nil {
-		more = append(more, fmt.Sprint("ctid >= ", chunk.From))
-	}
-	if chunk.Below != nil {
-		more = append(more, fmt.Sprint("ctid < ", chunk.Below))
+	part, _ := chunk.From.(scope)
+	from := selection.From(quote)
+	if part.only {
+		from = "ONLY " + from
 	}
 	operand := func(c *source.Column) string {
 		return source.Quote(c.Name, quote) + c.Detail.(*columnType).cast
@@ -65,9 +63,12 @@ func statement(selection *source.Selection, columns []string, chunk source.Chunk
 		if c.Type.Integer() {
 			return v // checked to be a number; unquoted, it may be wider than the column
 		}
+		if c.Type.Kind == batch.Timestamp {
+			v += "+00"
+		}
 		return literal(v)
 	}
-	return selection.Select(columns, selection.From(quote), operand, value, more...)
+	return selection.Select(columns, from, operand, value, append(more, part.conditions...)...)
 }
 
 // checkUnchanged covers the tables that the leader could not know to lock, which a function reads:

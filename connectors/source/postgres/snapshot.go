@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"strconv"
 	"strings"
 	"sync"
@@ -31,6 +30,7 @@ type snapshot struct {
 	types      map[typeKey]*columnType
 
 	slots     chan struct{}
+	retired   atomic.Int32
 	readersMu sync.Mutex
 	readers   map[*pgconn.PgConn]bool // true while in use
 }
@@ -155,11 +155,14 @@ func (s *snapshot) release() {
 func (s *snapshot) withReader(ctx context.Context, use func(*pgconn.PgConn) error) error {
 	select {
 	case s.slots <- struct{}{}:
-		defer func() { <-s.slots }()
 	case <-ctx.Done():
 		return context.Cause(ctx)
 	}
 	reader, err := s.takeReader(ctx)
+	if server, ok := errors.AsType[*pgconn.PgError](err); ok && server.Code == tooManyConnections && int(s.retired.Add(1)) < cap(s.slots) {
+		return s.withReader(ctx, use) // the slot stays taken, so the snapshot goes on with one reader fewer
+	}
+	defer func() { <-s.slots }()
 	if err != nil {
 		// The server's complaint about an unknown snapshot is better told as the leader's loss.
 		_, lost := s.ask("SELECT")
@@ -202,40 +205,6 @@ func (s *snapshot) takeReader(ctx context.Context) (*pgconn.PgConn, error) {
 	}
 	s.readers[reader] = true
 	return reader, nil
-}
-
-// Plan splits a table by ranges of pages. A range applies to every partition or child at once, so the
-// table is always read through its own name, privileges and policies.
-func (s *snapshot) Plan(selection *source.Selection, _ []byte) (source.Plan, error) {
-	plan := source.Plan{Chunks: source.ChunksBetween(nil)}
-	if selection.Query != "" || selection.Limit > 0 {
-		return plan, nil
-	}
-	// Before version 14 each range would scan the whole table; foreign tables and other storage have no pages.
-	const sizes = `
-		WITH RECURSIVE family(oid) AS (
-			SELECT $1::regclass::oid UNION SELECT inhrelid FROM pg_inherits JOIN family ON inhparent = family.oid)
-		SELECT sum(greatest(reltuples, 0))::bigint, sum(size)::bigint, max(size) / current_setting('block_size')::int,
-			bool_and(relkind = 'p' OR relkind IN ('r', 'm') AND relam = 2) AND current_setting('server_version_num')::int >= 140000
-		FROM family, LATERAL (SELECT *, pg_relation_size(oid) AS size FROM pg_class WHERE oid = family.oid) c`
-	var rows [][]string
-	err := s.withPrivileges(func(ctx context.Context, leader *pgconn.PgConn) (err error) {
-		rows, err = query(ctx, leader, sizes, selection.From(quote))
-		return err
-	})
-	if err != nil {
-		return plan, err
-	}
-	plan.Rows = source.Int(rows[0][0])
-	if size, pages, splittable := source.Int(rows[0][1]), source.Int(rows[0][2]), rows[0][3] == "t"; splittable {
-		count := min(int64(source.ChunkCount(size, cap(s.slots))), pages)
-		var bounds []any
-		for i := int64(1); i < count; i++ {
-			bounds = append(bounds, fmt.Sprintf("'(%d,0)'", pages*i/count))
-		}
-		plan.Chunks = source.ChunksBetween(bounds)
-	}
-	return plan, nil
 }
 
 // literal quotes a value for COPY and SET, which take no parameters.
