@@ -15,6 +15,7 @@ import (
 	"time"
 
 	"outflow/installer/service"
+	"outflow/internal/atomicfile"
 	"outflow/test/rig"
 	"outflow/test/testenv"
 )
@@ -98,9 +99,10 @@ func read(t *testing.T, path string) string {
 	return string(text)
 }
 
+// write replaces a file as the programs do, so the service must be able to read it.
 func write(t *testing.T, path, text string) {
 	t.Helper()
-	must(t, os.WriteFile(path, []byte(text), 0o600))
+	must(t, atomicfile.WritePrivate(path, []byte(text)))
 }
 
 func status(t *testing.T, command *exec.Cmd) (status service.Status) {

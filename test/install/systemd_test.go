@@ -92,7 +92,11 @@ func (c *container) number(script, pattern string) float64 {
 const (
 	agentDir   = "/var/lib/outflow-agent"
 	linuxRows  = 60_000
-	connection = "connections: {shop: {url: 'sqlite:///srv/shop.db'}, locked: {url: 'sqlite:///root/shop.db'}, erp: {url: 'postgres://reader@127.0.0.1:1/erp', password: {env: ERP_PASSWORD}}}\n"
+	connection = `connections:
+  shop: {url: "sqlite:///srv/shop.db"}
+  locked: {url: "sqlite:///root/shop.db"}
+  erp: {url: "postgres://reader@127.0.0.1:1/erp", password: {env: ERP_PASSWORD}}
+`
 )
 
 // The steps are one installation's life, so each needs those before it.
@@ -184,9 +188,10 @@ func (c *container) connectAsTheService() {
 	c.do("outflow tables plant/shop", "orders")
 	mentions(c.T, execute(c.T, c.shell("outflow tables plant/locked")).Err, "permission denied")
 	mentions(c.T, execute(c.T, c.shell("outflow tables plant/erp")).Err, "ERP_PASSWORD is not set")
-	write(c.T, c.path(agentDir+"/service.env"), "ERP_PASSWORD=secret\n") // which only root can read
-	c.do("outflow-agent stop; outflow-agent start")
+	c.do("umask 077; echo ERP_PASSWORD=secret >" + agentDir + "/service.env; outflow-agent stop; outflow-agent start")
 	mentions(c.T, execute(c.T, c.shell("outflow tables plant/erp")).Err, "refused")
+	c.do("outflow-agent connection add again sqlite:///srv/shop.db; outflow-agent connection list", "again")
+	eventually(c.T, "the service has read what root wrote", func() bool { return execute(c.T, c.shell("outflow tables plant/again")).Status == 0 })
 }
 
 func (c *container) interruptARun() {

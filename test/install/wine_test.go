@@ -122,6 +122,7 @@ func TestMSIUnderWine(t *testing.T) {
 		{"an upgrade keeps the identity", (*windows).upgrade},
 		{"it uninstalls cleanly", (*windows).uninstall},
 		{"an archive's program installs itself", (*windows).installFromArchive},
+		{"it takes a proxy, a root and an account", (*windows).installBehindAProxy},
 		{"a held file is waited for", (*windows).testRenames},
 	} {
 		if !t.Run(step.name, func(t *testing.T) { step.run(&windows{t, w.Rig, w.wine, w.prefix}) }) {
@@ -202,6 +203,23 @@ func (w *windows) installFromArchive() {
 	succeed(w.T, w.command(unpacked, "install", "--account", "LocalSystem"), "is running", "LocalSystem")
 	w.copies("fourth")
 	succeed(w.T, w.command(program, "uninstall"), "is not installed")
+}
+
+func (w *windows) installBehindAProxy() {
+	squid := testenv.StartSquid(w.T, testenv.BasicSquid, nil)
+	write(w.T, w.path("root.pem"), read(w.T, squid.Root))
+	properties := []string{
+		"TOKEN=" + strings.TrimSpace(w.Outflow("agent", "token", "plant").Out), "PROXY=http://svc@" + squid.Address,
+		`PROXY_PASSWORD_FILE=C:\password.txt`, `TRUSTED_ROOT=C:\root.pem`, "ACCOUNT=LocalSystem",
+	}
+	write(w.T, w.path("password.txt"), "wrong")
+	mentions(w.T, execute(w.T, w.msiexec("/i", newer, properties...)).Err, "The installation failed", "refused the sign-in")
+	write(w.T, w.path("password.txt"), testenv.ProxyPassword)
+	succeed(w.T, w.msiexec("/i", newer, properties...))
+	succeed(w.T, w.command(program, "status"), "LocalSystem")
+	mentions(w.T, read(w.T, w.data("agent.yaml")), squid.Address, "trusted_root")
+	w.copies("fifth")
+	succeed(w.T, w.msiexec("/x", newer))
 }
 
 func (w *windows) testRenames() {
