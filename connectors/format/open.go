@@ -48,6 +48,7 @@ type opened struct {
 	// These are set for delimited text.
 	table   *grid.Table
 	dialect delimited.Dialect
+	sampled int64 // the bytes that were read to find the header
 }
 
 // place names a line of the file.
@@ -139,6 +140,9 @@ func (t *Table) parse(in *input, file *opened) (source *record.Source, err error
 	layout.Overflow = "Put quotes around a value that holds the delimiter. If the header is further down, set `read.skip_rows`; or check `read.delimiter`."
 	if file.table, source, err = grid.Open(scanner, layout); err == nil {
 		file.dialect, source.CommaLikely = scanner.Dialect, string(scanner.Delimiter) == ";"
+		if in.file != nil {
+			file.sampled = in.file.at
+		}
 	}
 	return source, err
 }

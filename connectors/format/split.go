@@ -26,7 +26,7 @@ func (t *Table) splittable(name string) bool {
 	}
 	compression, plainName := compressionOf(name, settings.Compression)
 	format := t.formatOf(plainName)
-	return compression == "none" && (format == "csv" || format == "tsv") && settings.LineColumn == "" && settings.SkipFooter == 0
+	return compression == "none" && (format == "csv" || format == "tsv") && settings.LineColumn == "" && (settings.SkipFooter == nil || *settings.SkipFooter == 0)
 }
 
 func (t *Table) split(ctx context.Context, file storage.Object, count int64) ([]Piece, error) {
@@ -42,19 +42,17 @@ func (t *Table) split(ctx context.Context, file storage.Object, count int64) ([]
 	}
 	content.close()
 	var dialect delimited.Dialect
-	var headerLine int64
+	var sampled int64
 	err := t.each(ctx, pieces[0], func(o *opened) error {
-		dialect, headerLine = o.dialect, o.Line()
+		dialect, sampled = o.dialect, o.sampled
 		return nil
 	})
-	// The first piece must hold all the lines that were sampled to find the header.
-	const fewLines = 1000
-	if err != nil || headerLine == 0 || headerLine > fewLines {
+	if err != nil || sampled == 0 {
 		return pieces, err
 	}
 	for i := int64(1); i < count; i++ {
 		last := &pieces[len(pieces)-1]
-		from := max(file.Size/count*i, last.Offset)
+		from := max(file.Size/count*i, last.Offset, sampled)
 		distance, err := delimited.Boundary(io.NewSectionReader(content, from, file.Size-from), dialect)
 		if err != nil {
 			return nil, fmt.Errorf("%s: %w", file.Path, err)

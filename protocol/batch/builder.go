@@ -54,7 +54,7 @@ type Counts struct {
 type Builder struct {
 	Batch
 	Counts Counts
-	// Place, if set, names the current row in errors and rejects, in place of its key: "a.csv, line 7".
+	// Place, if set, names the current row of a file in errors and rejects, in place of its key: "a.csv, line 7".
 	Place func() string
 
 	options Options
@@ -174,9 +174,13 @@ func (b *Builder) settleUnfit() (keep bool, err error) {
 	if b.Columns[first].Type.Kind == Text {
 		keeper = Binary
 	}
+	advice := ""
+	if b.Place != nil {
+		advice = " For a marker such as N/A there is `read.null_values`, and for a row that is not data `read.skip_footer` or `read.skip_under_header`."
+	}
 	return false, fault.New(fault.Failed, "%s: %w", b.cellName(first, b.currentKey()), b.unfit[first]).
 		Fix("To keep such values, give the column `type: %s`. To store NULL or to set the row aside, "+
-			"add `on_unfit: set_null` or `on_unfit: reject` to this table.", keeper)
+			"add `on_unfit: set_null` or `on_unfit: reject` to this table.%s", keeper, advice)
 }
 
 func (b *Builder) reject(column int) error {

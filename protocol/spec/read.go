@@ -30,12 +30,13 @@ type Read struct {
 	Comment   string `json:"comment,omitempty" doc:"Lines that start with this are left out."`
 	Trim      bool   `json:"trim,omitempty" doc:"Drop spaces around values that are not quoted."`
 
-	Header        *bool    `json:"header,omitempty" doc:"Whether a row names the columns. The default is true, but for fixed width."`
-	Names         []string `json:"names,omitempty" doc:"The columns of a file without a header, in order."`
-	SkipRows      *int     `json:"skip_rows,omitempty" doc:"The lines above the header. The default is to recognise a title."`
-	SkipFooter    int      `json:"skip_footer,omitempty" doc:"The rows to leave out at the end, not counting empty ones."`
-	KeepEmptyRows bool     `json:"keep_empty_rows,omitempty" doc:"Read an empty row as a row of NULLs."`
-	PadShortRows  bool     `json:"pad_short_rows,omitempty" doc:"Read the fields that a row lacks at its end as NULL."`
+	Header          *bool    `json:"header,omitempty" doc:"Whether a row names the columns. The default is true, but for fixed width."`
+	Names           []string `json:"names,omitempty" doc:"The columns of a file without a header, in order."`
+	SkipRows        *int     `json:"skip_rows,omitempty" doc:"The lines above the header. The default is to recognise a title."`
+	SkipUnderHeader *int     `json:"skip_under_header,omitempty" doc:"The rows to leave out just under the header, such as one of units."`
+	SkipFooter      *int     `json:"skip_footer,omitempty" doc:"The rows to leave out at the end, such as one of totals."`
+	KeepEmptyRows   bool     `json:"keep_empty_rows,omitempty" doc:"Read an empty row as a row of NULLs."`
+	PadShortRows    bool     `json:"pad_short_rows,omitempty" doc:"Read the fields that a row lacks at its end as NULL."`
 
 	Fields []FixedField `json:"fields,omitempty" doc:"The columns of a fixed-width file."`
 	Record string       `json:"record,omitempty" doc:"The path to the records in JSON or XML, such as orders/order."`
@@ -83,7 +84,8 @@ func (r Read) Validate() error {
 			"delimiter", "Give comma, semicolon, tab, bar, space or up to 8 bytes of text, without a line end, the quote or the escape."),
 		demand(!strings.ContainsAny(r.Comment, "\r\n"), "comment", "Give the text that starts a comment line, such as #."),
 		demand(r.SkipRows == nil || *r.SkipRows >= 0, "skip_rows", "Give a number of lines, 0 or more."),
-		demand(r.SkipFooter >= 0 && r.SkipFooter <= 100, "skip_footer", "Give 0 to 100 rows."),
+		demand(isFew(r.SkipUnderHeader), "skip_under_header", "Give 0 to 20 rows."),
+		demand(isFew(r.SkipFooter), "skip_footer", "Give 0 to 20 rows."),
 		demand(len(r.Names) == 0 || r.Header == nil || !*r.Header, "names", "They are for files without a header; rename a column with `as` under `columns`."),
 		demand(r.Range == "" || CellRange.MatchString(r.Range), "range", "Write it like B3:F200, or B3:F for all rows from the third."),
 		demand(r.YearsFrom == 0 || r.YearsFrom >= 1000 && r.YearsFrom <= 9900, "years_from", "Give a year such as 1950."),
@@ -121,6 +123,8 @@ func TextEncoding(name string) (encoding.Encoding, error) {
 	return nil, fault.New(fault.Invalid, "encoding: %q is not supported", name).
 		Fix("Use a name such as utf-8, utf-16le, windows-1252, iso-8859-2, ibm850, ibm037 or shift_jis.")
 }
+
+func isFew(rows *int) bool { return rows == nil || *rows >= 0 && *rows <= 20 }
 
 func isMark(text string) bool {
 	return len(text) == 1 && strings.Contains("!\"#$%&'*+/:<=>?@\\^_`~", text)

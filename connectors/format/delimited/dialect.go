@@ -3,7 +3,7 @@ package delimited
 import (
 	"bytes"
 	"cmp"
-	"errors"
+	"math"
 	"regexp"
 	"slices"
 
@@ -53,28 +53,37 @@ func Open(window *text.Window, settings spec.Read, tabLikely bool) (*Scanner, er
 type fit struct {
 	delimiter string
 	rows      int   // that have the usual number of fields, which is at least two
-	from      int64 // the line of the first of them
+	from      int64 // the line of the first of them that is not a lone title
 }
 
 func measure(window *text.Window, dialect Dialect) fit {
 	dialect.Trim = true
 	sample := text.WindowOn(window.Data)
 	scanner := NewScanner(sample, dialect)
-	byWidth, best, bestWidth := map[int]fit{}, fit{}, 0
-	for seen := 0; seen < sampledRows; {
+	var widths []int
+	var lines []int64
+	counts := map[int]int{}
+	for len(widths) < sampledRows {
 		fields, err := scanner.Next()
-		if err != nil || seen > 0 && len(sample.Data) == 0 && !window.Final() {
+		if err != nil || len(widths) > 0 && len(sample.Data) == 0 && !window.Final() {
 			break
 		}
 		if len(fields) == 1 && fields[0].Blank() {
 			continue
 		}
-		if seen++; len(fields) > 1 {
-			f := byWidth[len(fields)]
-			f = fit{string(dialect.Delimiter), f.rows + 1, cmp.Or(f.from, scanner.Line())}
-			if byWidth[len(fields)] = f; f.rows > best.rows || f.rows == best.rows && len(fields) > bestWidth {
-				best, bestWidth = f, len(fields)
-			}
+		widths, lines = append(widths, len(fields)), append(lines, scanner.Line())
+		counts[len(fields)]++
+	}
+	best, usual := fit{delimiter: string(dialect.Delimiter), from: math.MaxInt64}, 0
+	for width, rows := range counts {
+		if width > 1 && (rows > best.rows || rows == best.rows && width > usual) {
+			best.rows, usual = rows, width
+		}
+	}
+	for i, width := range widths {
+		if width == usual && (i+1 == len(widths) || widths[i+1] > 1) {
+			best.from = lines[i]
+			break
 		}
 	}
 	return best
@@ -113,7 +122,7 @@ func spaced(data []byte, dialect Dialect) bool {
 	for range sampledRows {
 		fields, err := scanner.Next()
 		if err != nil {
-			return rows > 1 || rows == 1 && errors.Is(err, errAfterQuote)
+			break
 		}
 		// A field with a quote may have been divided at a delimiter inside it.
 		quote := slices.IndexFunc(fields, func(v record.Value) bool { return bytes.HasPrefix(v.Text, []byte{' ', dialect.Quote}) })
@@ -122,10 +131,10 @@ func spaced(data []byte, dialect Dialect) bool {
 		}
 		filled := false
 		for _, field := range fields[1:] {
-			if field.Kind == record.Quoted || len(field.Text) > 0 && field.Text[0] != ' ' {
+			if field.Kind == record.Bare && len(field.Text) > 0 && field.Text[0] != ' ' {
 				return false
 			}
-			filled = filled || len(field.Text) > 0
+			filled = filled || field.Kind == record.Bare && len(field.Text) > 0
 		}
 		if filled {
 			rows++

@@ -47,12 +47,17 @@ type Table struct {
 	header      []record.Value
 	left, right int // the table's cells
 	most        int // the fields that a row may have
+	footer      int
+	units       int64 // the line of a row that looks like a second header
 	padded      []record.Value
 }
 
 // Open finds the header. It returns io.EOF if there are no rows at all.
 func Open(rows record.Reader, options Options) (*Table, *record.Source, error) {
 	t := &Table{Options: options, rows: rows}
+	if t.Settings.SkipFooter != nil {
+		t.footer = *t.Settings.SkipFooter
+	}
 	for size := 0; t.pending == nil && len(t.ahead) < sampledRows && (size < sampledBytes || len(t.ahead) < 2); {
 		size += t.readAhead(len(t.ahead) > 0 || t.Settings.KeepEmptyRows && !t.headed())
 	}
@@ -128,6 +133,11 @@ func (t *Table) takeHeader(source *record.Source) (names []string, err error) {
 		source.Note = "What stands above the header was left out as a title."
 	}
 	t.header, t.ahead = header.cells, t.ahead[at+1:]
+	if skip := t.Settings.SkipUnderHeader; skip == nil {
+		t.units = unitsLine(t.ahead, t.Settings.NullValues)
+	} else if err := t.skip(*skip); err != nil {
+		return nil, err
+	}
 	t.left, t.right, _ = span(t.header)
 	t.right = max(t.right, 1)
 	for _, r := range t.ahead {
@@ -140,6 +150,22 @@ func (t *Table) takeHeader(source *record.Source) (names []string, err error) {
 		names = append(names, string(cell.Text))
 	}
 	return names, nil
+}
+
+// skip drops that many rows that are not empty.
+func (t *Table) skip(rows int) error {
+	for rows > 0 {
+		cells, err := t.take()
+		if err == io.EOF {
+			break
+		} else if err != nil {
+			return &record.LineError{Line: t.Line(), Err: err}
+		}
+		if !empty(cells) {
+			rows--
+		}
+	}
+	return nil
 }
 
 // Continue makes the table go on with rows from further down the same file.
@@ -161,7 +187,7 @@ func (t *Table) Next() ([]record.Value, error) {
 		case err != nil:
 			return nil, err
 		case !empty(cells):
-			return t.shape(cells)
+			return t.accept(cells)
 		case t.Settings.KeepEmptyRows && len(cells) >= t.right:
 			return cells[t.left:t.right], nil
 		case t.Settings.KeepEmptyRows:
@@ -170,10 +196,22 @@ func (t *Table) Next() ([]record.Value, error) {
 	}
 }
 
+func (t *Table) accept(row []record.Value) ([]record.Value, error) {
+	if t.units > 0 && t.line == t.units {
+		return nil, &record.BadRow{Reason: "the row looks like units or a second header, with words above numbers", Fields: row,
+			Remedy: "Set `read.skip_under_header: 1` to leave it out, or `read.skip_under_header: 0` to keep it."}
+	}
+	cells, err := t.shape(row)
+	if err == nil && t.Settings.SkipFooter == nil && isTotalLabel(&cells[0]) {
+		return t.checkTotal(cells)
+	}
+	return cells, err
+}
+
 // take returns the next row that is not part of the footer.
 func (t *Table) take() ([]record.Value, error) {
 	t.line = 0
-	for t.Settings.SkipFooter > 0 && !t.beforeFooter() {
+	for t.footer > 0 && !t.hasRows(t.footer) {
 		if t.pending != nil {
 			return nil, t.pending
 		}
@@ -190,12 +228,12 @@ func (t *Table) take() ([]record.Value, error) {
 	return t.rows.Next()
 }
 
-// beforeFooter reports whether ahead has more rows than the footer.
-func (t *Table) beforeFooter() bool {
+// hasRows reports whether ahead has more than that many rows that are not empty.
+func (t *Table) hasRows(beyond int) bool {
 	filled := 0
 	for _, r := range t.ahead {
 		if !empty(r.cells) {
-			if filled++; filled > t.Settings.SkipFooter {
+			if filled++; filled > beyond {
 				return true
 			}
 		}

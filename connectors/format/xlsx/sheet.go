@@ -87,13 +87,14 @@ func (r *rows) cell(e xml.StartElement) error {
 	if r.column = cmp.Or(columnOf(xmlfile.Attribute(e, "r")), r.column+1); r.column > mostColumns {
 		return errDamaged("a cell lies beyond the last column")
 	}
-	formula := false
+	formula, saved := false, false
 	r.raw = r.raw[:0]
 	for depth := r.tokens.Depth; r.tokens.Depth >= depth; {
 		token, err := r.tokens.Next()
 		if inner, ok := token.(xml.StartElement); ok {
 			if formula = formula || inner.Name.Local == "f"; inner.Name.Local == "v" || inner.Name.Local == "is" {
 				r.raw, err = appendText(r.raw[:0], r.tokens, inner)
+				saved = true
 			}
 		}
 		if err != nil {
@@ -104,7 +105,7 @@ func (r *rows) cell(e xml.StartElement) error {
 		return nil
 	}
 	start := len(r.text)
-	kind, err := r.value(e)
+	kind, err := r.value(e, saved)
 	if err != nil {
 		return err
 	} else if len(r.text) > record.MaxBytes {
@@ -124,9 +125,9 @@ func (r *rows) cell(e xml.StartElement) error {
 }
 
 // value adds the text of the cell whose content is in raw.
-func (r *rows) value(e xml.StartElement) (kind record.Kind, err error) {
+func (r *rows) value(e xml.StartElement, saved bool) (kind record.Kind, err error) {
 	switch sort := xmlfile.Attribute(e, "t"); {
-	case sort == "str" || sort == "inlineStr" || sort == "e":
+	case sort == "str" && saved || sort == "inlineStr" || sort == "e":
 		r.text = append(r.text, r.raw...)
 		return record.Bare, nil
 	case len(r.raw) == 0:
