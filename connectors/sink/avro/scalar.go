@@ -30,7 +30,7 @@ func scalar(t batch.Type, node *avro.SchemaNode) valueEncoder {
 		encode = toFloat(t, node.Type == "float")
 	case node.Type == "boolean" && t.Kind == batch.Boolean:
 		encode = func(out []byte, n int64, _ []byte) ([]byte, bool) { return append(out, byte(n)), true }
-	case t.Kind == batch.Text || t.Kind == batch.Binary:
+	case t.Kind == batch.Binary, t.Kind == batch.Text && logical != "big-decimal" && logical != "duration":
 		encode = fromBytes(t.Kind == batch.Text, node)
 	}
 	if encode == nil {
@@ -154,7 +154,7 @@ func toDecimal(t batch.Type, node *avro.SchemaNode) fit {
 			if !t.Wide() {
 				wide = binary.BigEndian.AppendUint64(make([]byte, 0, 8), uint64(n))
 			}
-			return appendTwosComplement(out, wide, node), true
+			return appendTwosComplement(out, wide, node)
 		}
 	}
 	power := func(n int) *big.Int { return new(big.Int).Exp(big.NewInt(10), big.NewInt(int64(n)), nil) }
@@ -169,18 +169,18 @@ func toDecimal(t batch.Type, node *avro.SchemaNode) fit {
 		if value.Sign() < 0 {
 			value.Add(value, new(big.Int).Lsh(big.NewInt(1), uint(8*size)))
 		}
-		return appendTwosComplement(out, value.FillBytes(make([]byte, size)), node), true
+		return appendTwosComplement(out, value.FillBytes(make([]byte, size)), node)
 	}
 }
 
 // appendTwosComplement writes a big-endian number in the fewest bytes, or in all those of a fixed type.
-func appendTwosComplement(out, value []byte, node *avro.SchemaNode) []byte {
+func appendTwosComplement(out, value []byte, node *avro.SchemaNode) ([]byte, bool) {
 	sign := byte(int8(value[0]) >> 7)
 	for len(value) > 1 && value[0] == sign && value[1]>>7 == sign>>7 {
 		value = value[1:]
 	}
 	if node.Type == "bytes" {
-		return appendBytes(out, value)
+		return appendBytes(out, value), true
 	}
-	return append(append(out, slices.Repeat([]byte{sign}, max(0, node.Size-len(value)))...), value...)
+	return append(append(out, slices.Repeat([]byte{sign}, max(0, node.Size-len(value)))...), value...), len(value) <= node.Size
 }

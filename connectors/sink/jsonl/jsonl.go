@@ -32,11 +32,11 @@ func begin(file io.Writer, schema batch.Schema, _ string) (folder.Writer, error)
 }
 
 func (w *writer) Row(columns []*batch.Cells) error {
-	line := w.line[:0]
+	w.line = w.line[:0]
 	for i, column := range columns {
-		line = render.JSON(append(line, w.keys[i]...), column)
+		w.line = render.JSON(append(w.line, w.keys[i]...), column)
 	}
-	w.line = append(line, "}\n"...)
+	w.line = append(w.line, "}\n"...)
 	_, err := w.file.Write(w.line)
 	return err
 }

@@ -132,7 +132,8 @@ func String(out, text []byte) []byte {
 		if c >= ' ' && c != '"' && c != '\\' && c != 0xC2 && c != 0xE2 {
 			continue
 		}
-		escape, length := "", 1
+		var escape string
+		length := 1
 		switch rest := text[i:]; {
 		case c == '"':
 			escape = `\"`

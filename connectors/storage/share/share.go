@@ -42,7 +42,7 @@ type Config struct {
 }
 
 // Share is a tree of files that is only read. It is safe for concurrent use, and is fastest on small
-// files with some 16 calls under way.
+// files with some 64 calls under way.
 //
 // No path leads out of the root, and a listing follows no link. A lost or silent session fails the calls
 // under way, and the files open on it, as fault.Transient; the next call connects anew. Other errors are
