@@ -24,7 +24,7 @@ func (b *bench) works() []work {
 	versus := func(engine testenv.Engine, table string, count int, peer string, most targets) func(string) error {
 		return func(name string) error { return b.versus(name, engine, table, count, peer, most) }
 	}
-	return []work{
+	return append([]work{
 		{"postgres order_lines", versus(testenv.Postgres, "order_lines", *rows, "adbc", targets{0.8, 0.7, 140})},
 		{"postgres events", versus(testenv.Postgres, "events", *rows/5, "adbc", targets{})},
 		{"postgres one row", b.oneRow},
@@ -33,12 +33,13 @@ func (b *bench) works() []work {
 			return b.tenTimes(name, testenv.Postgres,
 				"SET enable_material = off; CREATE UNLOGGED TABLE tenfold AS SELECT %s FROM generate_series(0, 9) seq LEFT JOIN order_lines ON true", "DROP TABLE IF EXISTS tenfold")
 		}},
+		{"files: order_lines CSV", b.versusDuckDB},
 		{"mariadb order_lines", versus(testenv.MariaDB, "order_lines", *rows, "connectorx", targets{wall: 0.75})},
 		{"mariadb order_lines x10", func(name string) error {
 			// A view, because a table of this size takes MariaDB many minutes to fill.
 			return b.tenTimes(name, testenv.MariaDB, "CREATE VIEW tenfold AS SELECT %s FROM seq_0_to_9 STRAIGHT_JOIN order_lines", "DROP VIEW IF EXISTS tenfold")
 		}},
-	}
+	}, b.shareWorks()...)
 }
 
 // versus alternates between the tools, so that a drift in the machine's speed touches both.
