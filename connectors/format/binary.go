@@ -67,7 +67,7 @@ type explained struct {
 
 func (e explained) Next() ([]record.Value, error) {
 	values, err := e.Reader.Next()
-	if err != nil && err != io.EOF {
+	if err != nil && !errors.Is(err, io.EOF) {
 		err = damaged(e.format, err)
 	}
 	return values, err

@@ -90,7 +90,7 @@ type failing struct{ files }
 
 func (f failing) Open(ctx context.Context, path string, offset, length int64) (io.ReadCloser, error) {
 	r, err := f.files.Open(ctx, path, offset, min(length, 3))
-	return io.NopCloser(io.MultiReader(r, iotest.ErrReader(fault.New(fault.Transient, "connection lost")))), err
+	return io.NopCloser(io.MultiReader(r, iotest.ErrReader(fault.New(fault.Transient, "connection lost: %w", io.EOF)))), err
 }
 
 func TestErrorsOfTheStoreKeepTheirKind(t *testing.T) {
@@ -140,7 +140,12 @@ func TestWorkbookSheetsAndRanges(t *testing.T) {
 			f.SetCellRichText("Orders", "A3", []excelize.RichTextRun{{Text: "a_x000D_"}, {Text: " b", Font: &excelize.Font{Bold: true}}}),
 			f.SetCellValue("Orders", "XFD9", "note"))
 	})
+	remarked := workbook(t, func(f *excelize.File, _ func(string, any, string)) {
+		_, err := f.NewSheet("Read me")
+		must(t, err, f.SetSheetRow("Sheet1", "A1", &[]any{"a", "b"}), f.SetSheetRow("Sheet1", "A2", &[]any{1, 2}), f.SetCellValue("Read me", "B2", "Due monthly"))
+	})
 	expectAll(t, "a.xlsx", []example{
+		{"a sheet of remarks", remarked, "", "a|b\n1|2"},
 		{"two sheets", content, "", "!read.sheet"},
 		{"no such sheet", content, "read: {sheet: Order}", "!`Orders`"},
 		{"value outside", content, "read: {sheet: orders}", "!a.xlsx, row 9...read.range"},

@@ -44,7 +44,7 @@ func (t *Table) survey(ctx context.Context, file *opened) (batch.Schema, error) 
 		if _, bad := errors.AsType[*record.BadRow](err); bad {
 			continue // it is refused when the file is read
 		}
-		if err == io.EOF {
+		if errors.Is(err, io.EOF) {
 			fields := root.fields(file.Markup, 0)
 			for _, field := range fields {
 				if records == 1 && field.Type.Kind == batch.List && innermost(&field.Type).Kind == batch.Struct && !t.hidden(field.Name) {

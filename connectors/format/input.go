@@ -2,6 +2,7 @@ package format
 
 import (
 	"context"
+	"errors"
 	"io"
 	"slices"
 
@@ -45,6 +46,14 @@ type storeError struct{ error }
 
 func (e storeError) Unwrap() error { return e.error }
 
+// fromStore marks an error of the store. A lost connection often has io.EOF for its cause, which no parser may take for the file's end.
+func fromStore(err error) error {
+	if errors.Is(err, io.EOF) {
+		err = fault.New(fault.KindOf(err), "%s", err.Error())
+	}
+	return storeError{err}
+}
+
 // stored reads the first size bytes of a file. Reads that follow each other share one stream.
 type stored struct {
 	ctx    context.Context
@@ -62,7 +71,7 @@ func (s *stored) ReadAt(p []byte, offset int64) (n int, err error) {
 		return 0, io.EOF
 	}
 	if err := context.Cause(s.ctx); err != nil {
-		return 0, storeError{err}
+		return 0, fromStore(err)
 	}
 	wanted, length := int(min(int64(len(p)), s.size-offset)), s.size-offset
 	if s.scattered {
@@ -72,7 +81,7 @@ func (s *stored) ReadAt(p []byte, offset int64) (n int, err error) {
 		s.close()
 		stream, err := s.store.Open(s.ctx, s.path, offset, length)
 		if err != nil {
-			return 0, storeError{err}
+			return 0, fromStore(err)
 		}
 		s.stream = stream
 	}
@@ -82,7 +91,7 @@ func (s *stored) ReadAt(p []byte, offset int64) (n int, err error) {
 	case err == io.EOF || err == io.ErrUnexpectedEOF:
 		return n, fault.New(fault.Transient, "the file has become shorter than it was when listed").Fix("Run again once it is written.")
 	case err != nil:
-		return n, storeError{err}
+		return n, fromStore(err)
 	case n < len(p):
 		return n, io.EOF
 	}

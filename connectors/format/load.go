@@ -54,7 +54,7 @@ func (t *Table) load(ctx context.Context, file *opened, into *batch.Builder) (er
 		switch {
 		case err == nil:
 			err = l.add(values, name)
-		case err == io.EOF:
+		case errors.Is(err, io.EOF):
 			l.noteUnseen(rows)
 			return nil
 		default:

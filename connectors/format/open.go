@@ -73,7 +73,7 @@ func (t *Table) each(ctx context.Context, piece Piece, visit func(*opened) error
 	}
 	return t.unpack(ctx, piece, func(in *input) error {
 		file, err := t.open(in)
-		if err == io.EOF {
+		if errors.Is(err, io.EOF) {
 			return nil
 		}
 		if at, ok := errors.AsType[*record.LineError](err); ok {

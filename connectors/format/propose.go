@@ -53,7 +53,7 @@ func (t *Table) sample(file *opened) ([][]record.Value, error) {
 	nulls := converter{table: t, kind: batch.Int64}
 	for rows, size := 0, 0; rows < proposalRows && size < proposalBytes; rows++ {
 		values, err := file.Next()
-		if _, bad := errors.AsType[*record.BadRow](err); err == io.EOF {
+		if _, bad := errors.AsType[*record.BadRow](err); errors.Is(err, io.EOF) {
 			break
 		} else if err != nil && !bad {
 			return nil, err

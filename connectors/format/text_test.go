@@ -43,7 +43,7 @@ func TestDelimitedAsPeopleSaveIt(t *testing.T) {
 		{"names absent and repeated", ",a,a\n0,x,y\n", "", "column_1|a|a_2\n0|x|y"},
 		{"decimal commas", "a;b\n1,5;2,5\n3,5;4,5\n", "", "a|b\n1,5|2,5\n3,5|4,5"},
 		{"one column", "name\nAnn\n\nBo\n", "read: {keep_empty_rows: true}", "name\nAnn\n~\nBo"},
-		{"a total that is data", "k,n\nTotal,3\nx,4\n", "", "k|n\nTotal|3\nx|4"},
+		{"a total that is data", "k,n\nTotal,3\nx,4\nTotal,5\n", "", "k|n\nTotal|3\nx|4\nTotal|5"},
 
 		{"not UTF-8", "id,name\n1,\"a\nb\"\n2,Zo\xeb\n", "", "!a.csv, line 4...not UTF-8...read.encoding"},
 		{"not windows-1252", "id,name\n1,a\n2,\x81\n", "read: {encoding: windows-1252}", "!line 3...read.encoding"},
@@ -59,6 +59,7 @@ func TestDelimitedAsPeopleSaveIt(t *testing.T) {
 		{"files joined", "id,name\n1,a\n\ufeffid,name\n2,b\n", "", "!line 3...repeats the header"},
 		{"total", "k,n\na,1\nb,2\nTotal,3\n\n", "", "!line 4...skip_footer"},
 		{"units", "k,n\n,kg\na,1\nb,2\n", "", "!line 2...skip_under_header"},
+		{"title as wide as the table", "Report,Sales\n\nk,n\na,1\nb,2\n", "", "!line 3...skip_rows"},
 		{"long line", "a,b\n1,\"" + strings.Repeat("x", 17<<20), "", "!line 2...16 MiB"},
 		{"many columns", strings.Repeat("a,", 5000) + "a\n", "", "!4096"},
 	})

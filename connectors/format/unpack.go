@@ -161,6 +161,9 @@ func damaged(format string, err error) error {
 	if _, below := errors.AsType[storeError](err); below || explained {
 		return err
 	}
+	if errors.Is(err, io.EOF) {
+		err = io.ErrUnexpectedEOF
+	}
 	return fault.New(fault.Failed, "the file is damaged, cut short or not %s: %w", format, err).
 		Fix("Deliver it again, or correct `read.format` or `read.compression`.")
 }

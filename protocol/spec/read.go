@@ -127,7 +127,7 @@ func TextEncoding(name string) (encoding.Encoding, error) {
 func isFew(rows *int) bool { return rows == nil || *rows >= 0 && *rows <= 20 }
 
 func isMark(text string) bool {
-	return len(text) == 1 && strings.Contains("!\"#$%&'*+/:<=>?@\\^_`~", text)
+	return len(text) == 1 && strings.ContainsAny(text, "!\"#$%&'*+/:<=>?@\\^_`~")
 }
 
 // demand returns the error for a setting unless it is valid.

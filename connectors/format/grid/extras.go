@@ -2,6 +2,7 @@ package grid
 
 import (
 	"bytes"
+	"errors"
 	"io"
 	"slices"
 
@@ -27,7 +28,7 @@ func isTotalLabel(cell *record.Value) bool {
 	return slices.Contains(totalLabels, string(letters))
 }
 
-// checkTotal refuses a row that starts with a label such as Total if only numbers follow, and it is the last.
+// checkTotal refuses a row that starts with a label such as Total if only numbers follow, and it is the last and the only such row.
 func (t *Table) checkTotal(cells []record.Value) ([]record.Value, error) {
 	rest := cells[1:]
 	if !slices.ContainsFunc(rest, shown) || slices.ContainsFunc(rest, func(v record.Value) bool { return shown(v) && v.Kind != record.Broken && !hasDigit(v) }) {
@@ -37,7 +38,8 @@ func (t *Table) checkTotal(cells []record.Value) ([]record.Value, error) {
 	for t.pending == nil && !t.hasRows(0) {
 		t.readAhead(t.Settings.KeepEmptyRows && len(t.ahead) < sampledRows)
 	}
-	if t.hasRows(0) || t.pending != io.EOF {
+	if t.hasRows(0) || !errors.Is(t.pending, io.EOF) {
+		t.totalsAreData = true
 		return cells, nil
 	}
 	return nil, &record.BadRow{Reason: "the last row looks like a total of the others", Fields: cells,
@@ -47,7 +49,7 @@ func (t *Table) checkTotal(cells []record.Value) ([]record.Value, error) {
 func hasDigit(cell record.Value) bool { return bytes.ContainsAny(cell.Text, "0123456789") }
 
 // unitsLine returns the line of the first row under the header if it has only words where the rows below have only numbers, or 0.
-func unitsLine(rows []row, nulls []string) int64 {
+func unitsLine(header row, rows []row, nulls []string) int64 {
 	rows = slices.DeleteFunc(slices.Clone(rows), func(r row) bool { return empty(r.cells) })
 	if len(rows) < 3 || slices.ContainsFunc(rows[0].cells, hasDigit) {
 		return 0
@@ -61,7 +63,8 @@ func unitsLine(rows []row, nulls []string) int64 {
 			over++
 		}
 	}
-	if over == 0 || over < words && over < 2 || len(rows[0].cells) < 2 {
+	// After a gap, one such word suggests that this is the header, under a title as wide as the table.
+	if over == 0 || over < words && over < 2 && rows[0].line == header.line+1 || len(rows[0].cells) < 2 {
 		return 0
 	}
 	return rows[0].line

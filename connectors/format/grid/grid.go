@@ -3,8 +3,7 @@
 package grid
 
 import (
-	"bytes"
-	"fmt"
+	"errors"
 	"io"
 	"slices"
 
@@ -49,7 +48,9 @@ type Table struct {
 	most        int // the fields that a row may have
 	footer      int
 	units       int64 // the line of a row that looks like a second header
-	padded      []record.Value
+	// totalsAreData says that a row labelled as a total has had others after it.
+	totalsAreData bool
+	padded        []record.Value
 }
 
 // Open finds the header. It returns io.EOF if there are no rows at all.
@@ -62,7 +63,7 @@ func Open(rows record.Reader, options Options) (*Table, *record.Source, error) {
 		size += t.readAhead(len(t.ahead) > 0 || t.Settings.KeepEmptyRows && !t.headed())
 	}
 	if len(t.ahead) == 0 {
-		if t.pending == io.EOF {
+		if errors.Is(t.pending, io.EOF) {
 			return nil, nil, io.EOF
 		}
 		return nil, nil, &record.LineError{Line: rows.Line(), Err: t.pending}
@@ -134,7 +135,7 @@ func (t *Table) takeHeader(source *record.Source) (names []string, err error) {
 	}
 	t.header, t.ahead = header.cells, t.ahead[at+1:]
 	if skip := t.Settings.SkipUnderHeader; skip == nil {
-		t.units = unitsLine(t.ahead, t.Settings.NullValues)
+		t.units = unitsLine(header, t.ahead, t.Settings.NullValues)
 	} else if err := t.skip(*skip); err != nil {
 		return nil, err
 	}
@@ -156,7 +157,7 @@ func (t *Table) takeHeader(source *record.Source) (names []string, err error) {
 func (t *Table) skip(rows int) error {
 	for rows > 0 {
 		cells, err := t.take()
-		if err == io.EOF {
+		if errors.Is(err, io.EOF) {
 			break
 		} else if err != nil {
 			return &record.LineError{Line: t.Line(), Err: err}
@@ -199,10 +200,10 @@ func (t *Table) Next() ([]record.Value, error) {
 func (t *Table) accept(row []record.Value) ([]record.Value, error) {
 	if t.units > 0 && t.line == t.units {
 		return nil, &record.BadRow{Reason: "the row looks like units or a second header, with words above numbers", Fields: row,
-			Remedy: "Set `read.skip_under_header: 1` to leave it out, or `read.skip_under_header: 0` to keep it."}
+			Remedy: "Set `read.skip_under_header: 1` to leave it out, or `read.skip_under_header: 0` to keep it. If it is the header, set `read.skip_rows`."}
 	}
 	cells, err := t.shape(row)
-	if err == nil && t.Settings.SkipFooter == nil && isTotalLabel(&cells[0]) {
+	if err == nil && t.Settings.SkipFooter == nil && !t.totalsAreData && isTotalLabel(&cells[0]) {
 		return t.checkTotal(cells)
 	}
 	return cells, err
@@ -244,56 +245,6 @@ func (t *Table) hasRows(beyond int) bool {
 func empty(cells []record.Value) bool {
 	for i := range cells {
 		if !cells[i].Blank() {
-			return false
-		}
-	}
-	return true
-}
-
-func shown(cell record.Value) bool { return len(bytes.TrimSpace(cell.Text)) > 0 }
-
-// shape returns the table's part of a row.
-func (t *Table) shape(cells []record.Value) ([]record.Value, error) {
-	if t.repeatsHeader(cells) {
-		return nil, &record.BadRow{Reason: "the row repeats the header", Remedy: "Remove it, or deliver the files that were joined here one by one.", Fields: cells}
-	}
-	if t.left == 0 && len(cells) == t.right {
-		return cells, nil
-	}
-	outside := slices.ContainsFunc(cells[:min(t.left, len(cells))], shown) || slices.ContainsFunc(cells[min(t.right, len(cells)):], shown)
-	switch {
-	case outside && t.Sheet:
-		return nil, &record.BadRow{Reason: "the row has a value in a column without a header", Fields: cells,
-			Remedy: "Give the column a header, or say where the table is with `read.range`."}
-	case outside || !t.Sheet && len(cells) > t.most:
-		return nil, &record.BadRow{Reason: t.miscount(cells), Fields: cells, Remedy: t.Overflow}
-	case len(cells) >= t.right:
-		return cells[t.left:t.right], nil
-	case t.Sheet || t.Settings.PadShortRows:
-		return t.pad(cells[min(t.left, len(cells)):]), nil
-	}
-	return nil, &record.BadRow{Reason: t.miscount(cells), Fields: cells,
-		Remedy: "The file may be cut short. For a footer set `read.skip_footer`, and for rows that omit their last fields `read.pad_short_rows: true`."}
-}
-
-func (t *Table) miscount(cells []record.Value) string {
-	return fmt.Sprintf("the table has %d columns, and the row has %d", t.right, len(cells))
-}
-
-func (t *Table) pad(cells []record.Value) []record.Value {
-	t.padded = append(t.padded[:0], cells...)
-	for len(t.padded) < t.right-t.left {
-		t.padded = append(t.padded, record.Value{})
-	}
-	return t.padded
-}
-
-func (t *Table) repeatsHeader(cells []record.Value) bool {
-	if t.right-t.left < 2 || len(t.header) < t.right || len(cells) < t.right {
-		return false
-	}
-	for i := t.right - 1; i >= t.left; i-- {
-		if !bytes.Equal(cells[i].Text, t.header[i].Text) && (i > 0 || !bytes.HasPrefix(cells[0].Text, []byte("\ufeff"))) {
 			return false
 		}
 	}

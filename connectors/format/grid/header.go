@@ -46,15 +46,16 @@ func findHeader(rows []row, expected []string) (int, error) {
 	if at := findExpected(rows, expected); at >= 0 {
 		return at, nil
 	}
-	left, right := record.MaxValues, 0
+	left := record.MaxValues
 	for _, r := range rows {
 		if first, _, filled := span(r.cells); filled > 1 {
 			left = min(left, first)
 		}
 	}
 	// One row that is too long must not turn all above it into a title.
-	if right = usual(rows, func(cells []record.Value) int { _, end, _ := span(cells); return end }); right-left < 2 {
-		if right = widestText(rows); right-left < 2 {
+	right := usual(rows, func(cells []record.Value) int { _, end, _ := span(cells); return end })
+	if right-left < 2 {
+		if right = finalWidth(rows); right-left < 2 {
 			return 0, nil
 		}
 	}
@@ -84,8 +85,8 @@ func findHeader(rows []row, expected []string) (int, error) {
 	return at, nil
 }
 
-// widestText returns the width of a short table under a long title: that of its last row, if the one before agrees.
-func widestText(rows []row) int {
+// finalWidth returns the width of a short table under a long title: that of its last row, if the one before agrees.
+func finalWidth(rows []row) int {
 	rows = slices.DeleteFunc(slices.Clone(rows), func(r row) bool { return empty(r.cells) })
 	if len(rows) < 2 {
 		return 0

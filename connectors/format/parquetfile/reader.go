@@ -97,7 +97,7 @@ func (r *Reader) fetch() error {
 		return nil
 	}
 	n, err := r.rows.ReadRows(r.buffer[:])
-	if r.pending, r.left = r.buffer[:n], r.left-int64(n); err != nil && err != io.EOF {
+	if r.pending, r.left = r.buffer[:n], r.left-int64(n); err != nil && !errors.Is(err, io.EOF) {
 		return err
 	}
 	if n == 0 || r.left < 0 {

@@ -5,6 +5,7 @@ import (
 	"bufio"
 	"bytes"
 	"cmp"
+	"errors"
 	"io"
 	"unicode/utf8"
 
@@ -25,7 +26,7 @@ func Decode(r io.Reader, name string) (io.Reader, error) {
 	}
 	buffered := bufio.NewReaderSize(r, 32<<10)
 	head, err := buffered.Peek(3)
-	if err != nil && err != io.EOF {
+	if err != nil && !errors.Is(err, io.EOF) {
 		return nil, err
 	}
 	if Wide(head) {

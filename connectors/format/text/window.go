@@ -2,6 +2,7 @@ package text
 
 import (
 	"bytes"
+	"errors"
 	"io"
 	"sync"
 	"unicode/utf8"
@@ -45,7 +46,7 @@ func (w *Window) Close() {
 }
 
 // Final reports whether Data reaches the end of the file.
-func (w *Window) Final() bool { return w.err == io.EOF }
+func (w *Window) Final() bool { return errors.Is(w.err, io.EOF) }
 
 // Fill adds to Data, which it may move. It returns nil if it added text or found the end,
 // and an error if Data is as long as a record may be.
@@ -113,7 +114,7 @@ func (w *Window) LineEnd(at int) (size int, known bool) {
 // SkipLines consumes that many lines, or all that there are.
 func (w *Window) SkipLines(count int) error {
 	for range count {
-		if _, err := w.Line(); err == io.EOF {
+		if _, err := w.Line(); errors.Is(err, io.EOF) {
 			break
 		} else if err != nil {
 			return &record.LineError{Line: w.Lines + 1, Err: err}

@@ -4,6 +4,7 @@ package xlsx
 import (
 	"archive/zip"
 	"encoding/xml"
+	"errors"
 	"io"
 	"path"
 	"slices"
@@ -13,8 +14,6 @@ import (
 	"outflow/connectors/format/record"
 	"outflow/connectors/format/xmlfile"
 	"outflow/internal/fault"
-	"outflow/internal/suggest"
-	"outflow/protocol/spec"
 )
 
 // mostEntries bounds a workbook's sheets, relationships and styles, of which Excel allows 65,490.
@@ -48,7 +47,7 @@ func (w *Workbook) Open(options grid.Options) (*record.Source, error) {
 	if err := w.load(); err != nil {
 		return nil, err
 	}
-	chosen, err := w.choose(options.Settings.Sheet)
+	chosen, note, err := w.choose(options.Settings.Sheet)
 	if err != nil {
 		return nil, err
 	}
@@ -58,6 +57,9 @@ func (w *Workbook) Open(options grid.Options) (*record.Source, error) {
 	}
 	options.Sheet = true
 	_, source, err := grid.Open(rows, options)
+	if err == nil {
+		source.Note = strings.TrimSpace(note + " " + source.Note)
+	}
 	return source, err
 }
 
@@ -89,7 +91,7 @@ func (w *Workbook) walk(part string, visit func(*xmlfile.Tokens, xml.StartElemen
 			err = visit(tokens, start)
 		}
 	}
-	if err == io.EOF {
+	if errors.Is(err, io.EOF) {
 		return nil
 	}
 	return err
@@ -154,40 +156,4 @@ func (w *Workbook) load() error {
 		}
 		return checkCount(len(w.sheets))
 	})
-}
-
-// choose returns the sheet with the name or, without one, the only visible sheet that has data.
-func (w *Workbook) choose(name string) (sheet, error) {
-	if len(w.sheets) == 0 {
-		return sheet{}, errDamaged("it has no sheet")
-	}
-	var names []string
-	var found []sheet
-	for _, s := range w.sheets {
-		names = append(names, s.name)
-		if name != "" && strings.EqualFold(strings.TrimSpace(s.name), strings.TrimSpace(name)) || name == "" && len(w.sheets) == 1 {
-			return s, nil
-		}
-		if name != "" || s.hidden || len(found) > 1 {
-			continue
-		}
-		rows, err := w.rows(s, spec.Read{})
-		if err == nil {
-			_, err = rows.Next()
-		}
-		if err == nil {
-			found = append(found, s)
-		} else if err != io.EOF {
-			return s, err
-		}
-	}
-	switch {
-	case name != "":
-		return sheet{}, fault.New(fault.Failed, "there is no sheet %s", name).Fix("%s", suggest.Hint(name, names))
-	case len(found) > 1:
-		return sheet{}, fault.New(fault.Failed, "both of the sheets %q and %q have data", found[0].name, found[1].name).Fix("Say which to read with `read.sheet`.")
-	case len(found) == 0:
-		return sheet{}, io.EOF
-	}
-	return found[0], nil
 }

@@ -4,6 +4,7 @@ package xmlfile
 import (
 	"bytes"
 	"encoding/xml"
+	"errors"
 	"io"
 	"slices"
 	"strings"
@@ -48,7 +49,7 @@ func (r *reader) Next() ([]record.Value, error) {
 		r.tokens.Renew()
 		r.line = r.tokens.Line()
 		token, err := r.tokens.Next()
-		if err == io.EOF && r.name == "" && r.stray != "" {
+		if errors.Is(err, io.EOF) && r.name == "" && r.stray != "" {
 			return nil, fault.New(fault.Failed, "no element is at %s, but there is %s", strings.Join(r.path, "/"), r.stray).Fix("Correct `read.record`.")
 		} else if err != nil {
 			r.line = r.tokens.Line()

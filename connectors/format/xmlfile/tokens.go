@@ -28,7 +28,7 @@ type Tokens struct {
 func NewTokens(r io.Reader, encoding string) (*Tokens, error) {
 	buffered := bufio.NewReader(r)
 	head, err := buffered.Peek(200)
-	if err != nil && err != io.EOF {
+	if err != nil && !errors.Is(err, io.EOF) {
 		return nil, err
 	}
 	// A declaration that can be read as ASCII is not in UTF-16, whatever it says.
