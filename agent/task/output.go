@@ -22,10 +22,9 @@ const (
 // rowWriter turns what a source adds to its builder into a pass's parts.
 type rowWriter struct {
 	*pass
-	ctx     context.Context
-	builder *batch.Builder
-	// origin goes with the parts of rows. It may change after endParts.
-	origin   string
+	ctx      context.Context
+	builder  *batch.Builder
+	origins  origins
 	rowParts int
 
 	extender *shape.Extender
@@ -170,7 +169,7 @@ func (w *rowWriter) endParts() error {
 
 func (w *rowWriter) sendRows(encoder *part.Encoder, partition []byte) error {
 	w.rowParts++
-	return w.sendEncoded(encoder, &wire.PartHeader{Kind: wire.PartKind_PART_KIND_ROWS, Origin: w.origin, Partition: partition})
+	return w.sendEncoded(encoder, &wire.PartHeader{Kind: wire.PartKind_PART_KIND_ROWS, Origin: w.origins.take(encoder.Rows()).String(), Partition: partition})
 }
 
 func (w *rowWriter) sendEncoded(encoder *part.Encoder, header *wire.PartHeader) error {

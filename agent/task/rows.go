@@ -91,11 +91,11 @@ func (r *rowReading) readLane(ctx context.Context, p *pass, chunks []source.Chun
 }
 
 func (r *rowReading) readPiece(ctx context.Context, piece format.Piece, w *rowWriter) error {
-	if origin := files.Origin(piece.File.Path); r.replaces && origin != w.origin {
-		if err := w.endParts(); err != nil {
+	const small = 1 << 20
+	if r.replaces {
+		if err := w.beginFile(files.Origin(piece.File.Path), piece.File.Size < small); err != nil {
 			return err
 		}
-		w.origin = origin
 	}
 	return r.table.Read(ctx, piece, w.builder)
 }

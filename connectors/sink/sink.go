@@ -5,6 +5,7 @@ import (
 	"context"
 	"io"
 	"slices"
+	"strings"
 
 	"outflow/connectors/storage"
 	"outflow/internal/fault"
@@ -47,6 +48,17 @@ type Unpacker interface {
 	Unpack(ctx context.Context, commitID, lane string, r io.Reader, accept func(path string) bool) (name string, files int64, err error)
 }
 
+// Scanner is a Sink that can list its data files.
+type Scanner interface {
+	DataFiles(ctx context.Context) ([]DataFile, error)
+}
+
+// DataFile is a file of a table's latest version. Its name is relative to the table's folder.
+type DataFile struct {
+	Name, Origin string
+	Size         int64
+}
+
 // PartKind is what a part holds.
 type PartKind string
 
@@ -66,7 +78,7 @@ type Part struct {
 	Kind    PartKind     `json:"kind"`
 	Size    int64        `json:"size"`
 	Summary part.Summary `json:"summary"`
-	// Origin names the one source file that the rows came from, if they are to be replaced when it changes.
+	// Origin is a part.Origin, if the rows are to be replaced when their source files change.
 	// A sink keeps it with the data file, for Commit.Removes.
 	Origin string `json:"origin,omitempty"`
 	// Partition has a value for each of Commit.PartitionBy, or nil for NULL. The part lacks those columns.
@@ -125,12 +137,19 @@ type Commit struct {
 	PartitionBy []string `json:"partition_by,omitempty"`
 	// FileName is the pattern for the names of data files, with only {n} left to fill in. See Place.
 	FileName string `json:"file_name,omitempty"`
-	// Replace holds the origins whose earlier rows an append removes.
+	// Replace holds the source files, as part.Run names them, whose earlier rows an append removes.
 	Replace map[string]bool `json:"-"`
 }
 
 // Removes reports whether the commit takes an existing data file, of the given Part.Origin, out of the table.
-func (c Commit) Removes(origin string) bool { return c.Write != spec.Append || c.Replace[origin] }
+func (c Commit) Removes(origin string) bool {
+	for run := range strings.SplitSeq(origin, ",") {
+		if file, _, _ := strings.Cut(run, ":"); c.Replace[file] {
+			return true
+		}
+	}
+	return c.Write != spec.Append
+}
 
 // Cursor returns what the table will remember of the commit.
 func (c Commit) Cursor(number int64) Cursor {

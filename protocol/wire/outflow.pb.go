@@ -1450,7 +1450,7 @@ type PartHeader struct {
 	Size          int64                  `protobuf:"varint,7,opt,name=size,proto3" json:"size,omitempty"`                               // at most MaxPart
 	FooterSize    int32                  `protobuf:"varint,8,opt,name=footer_size,json=footerSize,proto3" json:"footer_size,omitempty"` // at most MaxFooter; 0 unless the part is Parquet
 	Checksum      uint32                 `protobuf:"fixed32,9,opt,name=checksum,proto3" json:"checksum,omitempty"`                      // CRC-32C of the whole part
-	Origin        string                 `protobuf:"bytes,10,opt,name=origin,proto3" json:"origin,omitempty"`                           // stands for the one file that the rows came from, if a change to it will replace them
+	Origin        string                 `protobuf:"bytes,10,opt,name=origin,proto3" json:"origin,omitempty"`                           // a part.Origin: the files that the rows came from, if a change to one will replace its rows
 	Partition     []byte                 `protobuf:"bytes,11,opt,name=partition,proto3" json:"partition,omitempty"`                     // a JSON array of the partition columns' values, as text or null
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -1680,7 +1680,7 @@ type CommitRequest struct {
 	Attempt       *Attempt               `protobuf:"bytes,1,opt,name=attempt,proto3" json:"attempt,omitempty"`
 	Chunks        []*ChunkEnd            `protobuf:"bytes,2,rep,name=chunks,proto3" json:"chunks,omitempty"` // one for each chunk of the plan, in order
 	Progress      *Progress              `protobuf:"bytes,3,opt,name=progress,proto3" json:"progress,omitempty"`
-	Replace       []string               `protobuf:"bytes,4,rep,name=replace,proto3" json:"replace,omitempty"` // the origins whose earlier rows leave the table
+	Replace       []string               `protobuf:"bytes,4,rep,name=replace,proto3" json:"replace,omitempty"` // the files, as origins name them, whose earlier rows leave the table
 	Notes         []string               `protobuf:"bytes,5,rep,name=notes,proto3" json:"notes,omitempty"`     // added to the plan's
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache

@@ -1,5 +1,5 @@
 // Package commit takes a table from its plan, through its uploaded parts, to its commit.
-// All that an agent sends is checked here; the relay never decodes a row.
+// All that an agent sends is checked here; rows are decoded only to take a changed file's out of a part.
 package commit
 
 import (
@@ -162,7 +162,7 @@ type ChunkEnd struct {
 // End is the agent's account of an attempt that it finished.
 type End struct {
 	Chunks []ChunkEnd
-	// Replace are the origins whose earlier rows leave the table.
+	// Replace are the source files whose earlier rows leave the table.
 	Replace, Notes []string
 }
 
@@ -184,7 +184,7 @@ func (c *Committer) Commit(ctx context.Context, attempt state.Attempt, end End, 
 		commit := table.Commit
 		commit.Replace = map[string]bool{}
 		for _, origin := range end.Replace {
-			if !table.Incremental || !validOrigin.MatchString(origin) {
+			if !table.Incremental {
 				return fault.New(fault.Invalid, "the commit cannot replace the rows of %.80q", origin)
 			}
 			commit.Replace[origin] = true
@@ -204,6 +204,11 @@ func (c *Committer) Commit(ctx context.Context, attempt state.Attempt, end End, 
 		}); err != nil {
 			return err
 		}
+		survivors, err := c.survivors(ctx, table, target, commit)
+		if err != nil {
+			return storageError(err)
+		}
+		commit.Parts = append(commit.Parts, survivors...)
 		if err := target.Commit(ctx, commit); err != nil {
 			return storageError(err)
 		}

@@ -5,7 +5,6 @@ import (
 	"encoding/json"
 	"fmt"
 	"io"
-	"regexp"
 	"sync"
 	"time"
 
@@ -37,8 +36,6 @@ type Header struct {
 	Partition string
 }
 
-var validOrigin = regexp.MustCompile(`^[0-9a-f]{32}$`)
-
 func (h Header) parquet() bool { return h.Kind == sink.Rows || h.Kind == sink.Rejects }
 
 // partition returns the part's partition values, if they suit the table.
@@ -57,7 +54,10 @@ func (h Header) check(table *state.Table) error {
 		return fault.New(fault.Invalid, "the part is not one of the plan's")
 	}
 	suits := h.Kind == sink.Ledger && table.Paths != "" && h.Rows == 0 || h.Kind == sink.Pack && table.Format == spec.Raw || h.parquet() && table.Format != spec.Raw
-	if !suits || h.Origin != "" && !validOrigin.MatchString(h.Origin) {
+	if origin := part.ParseOrigin(h.Origin); h.Origin != "" {
+		suits = suits && origin != nil && origin.Rows() == h.Rows && (len(origin) == 1 || table.Format.IsParquet() && h.Partition == "")
+	}
+	if !suits {
 		return fault.New(fault.Invalid, "the table takes no such part")
 	}
 	if h.Size > wire.MaxPart || h.FooterSize > wire.MaxFooter || h.FooterSize < 0 || (h.FooterSize > 0) != h.parquet() || int64(h.FooterSize) >= h.Size {

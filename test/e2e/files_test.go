@@ -168,21 +168,23 @@ func TestWhichFilesAreCopied(t *testing.T) {
 
 func TestIncrementalRowsFollowTheirFiles(t *testing.T) {
 	s := newFolderSite(t)
-	for _, format := range []string{"delta", "parquet"} {
-		job := filesJob(format, "match: '"+format+"/*.csv', as: "+format+", mode: incremental, columns: {n: {type: int}}")
+	for name, way := range map[string]struct{ format, reader, more string }{
+		"delta": {"delta", "deltalake", ""}, "parquet": {"parquet", "duckdb", ""}, "partitioned": {"delta", "deltalake", "partition_by: [v],"},
+	} {
+		job := filesJob(way.format, way.more+"match: '"+name+"/*.csv', as: "+name+", mode: incremental, columns: {n: {type: int}}")
 		expect := func(rows ...string) {
 			t.Helper()
-			testenv.SameLines(t, format, testenv.Lines(testenv.Read(t, "duckdb", s.Lake(format)).Rows), rows)
+			testenv.SameLines(t, name, testenv.Lines(testenv.Read(t, way.reader, s.Lake(name)).Rows), rows)
 		}
-		put := func(name, content string) { s.put(format+"/"+name, content) }
+		put := func(file, content string) { s.put(name+"/"+file, content) }
 		put("a.csv", "n,v\n1,a\n2,a\n")
 		put("b.csv", "n,v\n3,b\n")
 		put("c.csv", "n,v\n4,c\n")
 		s.copied(job, 3, 0, 0)
 
-		s.putAt(format+"/last year.csv", "V;N\r\nold;5\r\n", time.Now().AddDate(-1, 0, 0))
+		s.putAt(name+"/last year.csv", "V;N\r\nold;5\r\n", time.Now().AddDate(-1, 0, 0))
 		put("b.csv", "n,v\n6,b\n7,b\n")
-		s.must(os.Remove(filepath.Join(s.dir, format, "c.csv")))
+		s.must(os.Remove(filepath.Join(s.dir, name, "c.csv")))
 		s.copied(job, 2, 1, 0)
 		expect("1|a", "2|a", "4|c", "5|old", "6|b", "7|b")
 
@@ -195,8 +197,8 @@ func TestIncrementalRowsFollowTheirFiles(t *testing.T) {
 		expect("4|c", "5|old", "8|b")
 
 		changed := strings.Replace(job, "type: int", "type: text", 1)
-		s.fails(changed, "--reload "+format)
-		s.green(s.submit(changed, "--reload", format))
+		s.fails(changed, "--reload "+name)
+		s.green(s.submit(changed, "--reload", name))
 		expect("5|old", "8|b")
 	}
 }
@@ -279,4 +281,34 @@ func TestAFileThatChangesWhileItIsReadIsDiscarded(t *testing.T) {
 	if tree := s.treeOf(s.Lake("raw")); len(tree) != 1 || len(s.parts("raw/_outflow/unpacked")) > 0 {
 		t.Fatal(len(tree), s.parts("raw"))
 	}
+}
+
+func TestSmallFilesShareDataFilesAndAreStillReplacedOneByOne(t *testing.T) {
+	s := newFolderSite(t)
+	random, want := rand.New(rand.NewPCG(1, 2)), map[int][]string{}
+	write := func(file, version int) {
+		content := "file,row\n"
+		want[file] = nil
+		for row := range random.IntN(30) {
+			content += fmt.Sprintf("%d,%d.%d\n", file, version, row)
+			want[file] = append(want[file], fmt.Sprintf("%d|%d.%d", file, version, row))
+		}
+		s.put(fmt.Sprint(file, ".csv"), content)
+	}
+	for file := range 1500 {
+		write(file, 0)
+	}
+	job := filesJob("delta", "match: '*.csv', mode: incremental")
+	for version := 1; version <= 3; version++ {
+		s.copy(job)
+		s.expect("t", slices.Concat(slices.Collect(maps.Values(want))...)...)
+		for range 20 {
+			write(random.IntN(1500), version)
+		}
+	}
+	if files := s.parts("t"); len(files) > 40 {
+		t.Fatal(len(files), "data files")
+	}
+	testenv.Python(t, s.Lake("t"), "deltalake.DeltaTable(path).optimize.compact()")
+	s.fails(job, "compaction", "--reload t")
 }

@@ -10,6 +10,7 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
+	"net/url"
 	"regexp"
 	"slices"
 	"strings"
@@ -72,6 +73,22 @@ func (t *table) Head(ctx context.Context) (sink.Head, error) {
 		return head, err
 	}
 	return head, head.Cursor.Check()
+}
+
+var _ sink.Scanner = (*table)(nil)
+
+func (t *table) DataFiles(ctx context.Context) (files []sink.DataFile, err error) {
+	if err := t.log.catchUp(ctx, t.files); err != nil {
+		return nil, err
+	}
+	for path, live := range t.log.files {
+		if name, err := url.PathUnescape(path); err != nil {
+			return nil, err
+		} else if live != nil {
+			files = append(files, sink.DataFile{Name: name, Size: live.Size, Origin: live.Tags[originTag]})
+		}
+	}
+	return files, nil
 }
 
 func (t *table) Stage(ctx context.Context, commitID string, kind sink.PartKind, r io.Reader) (string, error) {
