@@ -106,9 +106,12 @@ func TestFilesOfSeveralPieces(t *testing.T) {
 func TestS3WithAmazonsChecksumsAbortsFailedUploads(t *testing.T) {
 	t.Parallel()
 	var aborted atomic.Int64
+	var seen sync.Map // the client may repeat a request
 	server := minio.behind(t, func(w http.ResponseWriter, r *http.Request, server http.Handler) {
 		if r.Method == http.MethodDelete && r.URL.Query().Has("uploadId") {
-			aborted.Add(1)
+			if _, again := seen.LoadOrStore(r.URL.Query().Get("uploadId"), true); !again {
+				aborted.Add(1)
+			}
 		}
 		server.ServeHTTP(w, r)
 	})
