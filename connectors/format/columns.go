@@ -29,17 +29,11 @@ func (t *Table) choose(sparse bool) error {
 		if i < 0 {
 			return t.noColumn("select", name)
 		}
-		if t.hidden(t.inputs[i].Name) {
-			return errHidden("select", name)
-		}
 		order, spelled[i] = append(order, i), name
 	}
 	t.targets = make([]int, len(t.inputs))
-	for i, input := range t.inputs {
-		if t.targets[i] = -1; t.hidden(input.Name) {
-			t.hides = true
-			t.note("The agent's `hide` rules keep some of the columns on site.")
-		} else if len(t.options.Select) == 0 {
+	for i := range t.inputs {
+		if t.targets[i] = -1; len(t.options.Select) == 0 {
 			order = append(order, i)
 		}
 	}
@@ -94,9 +88,6 @@ func (t *Table) declare(mayAdd bool) (own map[int]spec.Column, spelled map[int]s
 		default:
 			return nil, nil, t.noColumn("columns", name)
 		}
-		if t.hidden(t.inputs[i].Name) && !column.Skip {
-			return nil, nil, errHidden("columns", name)
-		}
 		if other, taken := spelled[i]; taken {
 			return nil, nil, fault.New(fault.Invalid, "columns: %s and %s are the same column", other, name).Fix("Keep one of them.")
 		}
@@ -144,21 +135,13 @@ func cloneFields(fields []batch.Field) []batch.Field {
 	return fields
 }
 
-func (t *Table) hidden(name string) bool { return t.options.Hidden != nil && t.options.Hidden(name) }
-
-func errHidden(setting, name string) error {
-	return fault.New(fault.Denied, "%s: the column %s is hidden by the agent's `hide` rules", setting, name).Fix("Leave it out of the request.")
-}
-
 func (t *Table) noColumn(setting, name string) error {
-	return fault.New(fault.Invalid, "%s: there is no column %s", setting, name).Fix("%s", suggest.Hint(name, t.visible(t.Found)))
+	return fault.New(fault.Invalid, "%s: there is no column %s", setting, name).Fix("%s", suggest.Hint(name, namesOf(t.Found)))
 }
 
-func (t *Table) visible(fields []batch.Field) (names []string) {
+func namesOf(fields []batch.Field) (names []string) {
 	for _, field := range fields {
-		if !t.hidden(field.Name) {
-			names = append(names, field.Name)
-		}
+		names = append(names, field.Name)
 	}
 	return names
 }
@@ -168,11 +151,7 @@ func (t *Table) expected() []string {
 	if len(t.Found) == 0 {
 		return slices.AppendSeq(slices.Clone(t.options.Select), maps.Keys(t.options.Columns))
 	}
-	names := make([]string, len(t.Found))
-	for i, field := range t.Found {
-		names[i] = field.Name
-	}
-	return names
+	return namesOf(t.Found)
 }
 
 // note adds a sentence to the report, once.
@@ -189,7 +168,7 @@ func (t *Table) note(format string, args ...any) {
 // extra deals with a file's column that the table lacks.
 func (t *Table) extra(name string, nested bool) error {
 	switch {
-	case !nested && (len(t.options.Select) > 0 || t.hidden(name)):
+	case !nested && len(t.options.Select) > 0:
 	case t.options.Read.IgnoreExtraColumns:
 		t.note("The column %.100s, which only some files have, was left out.", name)
 	default:
@@ -218,7 +197,7 @@ func (t *Table) match(columns batch.Schema) ([]int, error) {
 		}
 		if !t.options.Read.AllowMissingColumns {
 			instead := ""
-			if others := t.visible(extras); len(others) > 0 {
+			if others := namesOf(extras); len(others) > 0 {
 				instead = fmt.Sprintf(", but there is %.200s", strings.Join(others, ", "))
 			}
 			return nil, fault.New(fault.Failed, "there is no column %s%s", t.inputs[i].Name, instead).

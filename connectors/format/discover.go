@@ -47,7 +47,7 @@ func (t *Table) survey(ctx context.Context, file *opened) (batch.Schema, error) 
 		if errors.Is(err, io.EOF) {
 			fields := root.fields(file.Markup, 0)
 			for _, field := range fields {
-				if records == 1 && field.Type.Kind == batch.List && innermost(&field.Type).Kind == batch.Struct && !t.hidden(field.Name) {
+				if records == 1 && field.Type.Kind == batch.List && innermost(&field.Type).Kind == batch.Struct {
 					t.note("The first file is one record. To make a row of each element of %s, name it in `read.record`.", field.Name)
 				}
 			}

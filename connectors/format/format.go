@@ -28,8 +28,6 @@ type Options struct {
 	Read    spec.Read
 	Select  []string
 	Columns map[string]spec.Column
-	// Hidden, if set, reports the columns that must stay on site.
-	Hidden func(column string) bool
 	// Known is Table.Found of the run that made the table, when rows are added to it. It takes the place of
 	// the first file, so that the columns keep their names, order and types from run to run.
 	Known batch.Schema
@@ -46,7 +44,6 @@ type Table struct {
 	options Options
 	inputs  batch.Schema // every column that a file may have, with the type to read it as
 	targets []int        // for each of inputs, its place in Schema, or -1
-	hides   bool
 
 	mu    sync.Mutex
 	notes []string

@@ -188,24 +188,11 @@ func TestBadRowsAreSetAside(t *testing.T) {
 	}
 }
 
-func TestHiddenColumnsStayBehind(t *testing.T) {
-	store := files{"a.csv": "id,ssn\n1,secret\n2,secret,\"\"x\n", "b.csv": "id,SSN\n1,secret\n2,secret,secret\n3,secret\n"}
-	options := format.Options{Hidden: func(name string) bool { return name == "ssn" }}
-	table, err := format.Describe(t.Context(), store, store.list(), options)
-	if err != nil {
-		t.Fatal(err)
-	}
-	var lines []string
-	into := batch.NewBuilder(batch.Options{Schema: table.Schema, OnUnfit: batch.Reject, MaxRowBytes: 1 << 20, Emit: collect(&lines), EmitRejects: collect(&lines)})
-	if err := table.Read(t.Context(), format.Whole(store.list()[1]), into); err != nil || len(lines) != 3 || strings.Contains(strings.Join(lines, ""), "secret") {
-		t.Errorf("%q, %v", lines, err)
-	}
-	if err := table.Read(t.Context(), format.Whole(store.list()[0]), into); err == nil || strings.Contains(err.Error(), "secret") {
-		t.Error(err)
-	}
-	options.Select = []string{"SSN"}
-	if _, err := format.Describe(t.Context(), store, store.list(), options); err == nil || !strings.Contains(err.Error(), "hidden") {
-		t.Error(err)
+func TestSkippedColumnsStayOutOfRejects(t *testing.T) {
+	store := files{"a.csv": "id,ssn\n1,secret\nx,secret\n3,secret,secret\n"}
+	r := expect(t, store, "on_unfit: reject, columns: {id: {type: int8}, ssn: {skip: true}}", "id:int8\n1")
+	if len(r.rejects) != 2 || strings.Contains(strings.Join(r.rejects, ""), "secret") {
+		t.Errorf("rejects: %q", r.rejects)
 	}
 }
 

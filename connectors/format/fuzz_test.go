@@ -3,6 +3,7 @@ package format_test
 import (
 	"encoding/csv"
 	"encoding/json"
+	"math/rand/v2"
 	"slices"
 	"strings"
 	"testing"
@@ -120,24 +121,42 @@ func FuzzWorkbook(f *testing.F) {
 	})
 }
 
-// FuzzSpelling also checks that the shortcuts agree with the long way round.
+var spellings = []string{
+	"-12.50", "127", "999999,999", "(1 234,5 €)", "1e3", "TRUE", "2024-02-29", "1900-12-31 00:00:00",
+	"2024-01-31T23:59:59.250000+01:30", "Wed, 31st Jan 24 9:05 pm", "20240131100000", "01/02/2024",
+}
+
 func FuzzSpelling(f *testing.F) {
-	for _, seed := range []string{"-12.50", "(1 234,5 €)", "1e3", "TRUE", "2024-02-29", "2024-01-31T23:59:59.25+01:30", "Wed, 31st Jan 24 9:05 pm", "20240131100000"} {
+	for _, seed := range spellings {
 		f.Add(seed)
 	}
+	f.Fuzz(checkShortcuts)
+}
+
+func TestShortcutsAgreeWithTheLongWayRound(t *testing.T) {
+	const typos = "00112233456789-+.,:/ TZe\xff"
+	random := rand.New(rand.NewPCG(3, 4))
+	for range 20_000 {
+		value := []byte(spellings[random.IntN(len(spellings))])
+		for range 1 + random.IntN(2) {
+			value[random.IntN(len(value))] = typos[random.IntN(len(typos))]
+		}
+		checkShortcuts(t, string(value))
+	}
+}
+
+func checkShortcuts(t *testing.T, value string) {
 	types := []batch.Type{batch.DecimalOf(9, 3), batch.DecimalOf(18, 0)}
 	for _, kind := range []batch.Kind{batch.Boolean, batch.Int8, batch.Int64, batch.Float64, batch.Date, batch.Timestamp, batch.TimestampNTZ} {
 		types = append(types, batch.Of(kind))
 	}
-	f.Fuzz(func(t *testing.T, value string) {
-		for _, settings := range []spec.Read{{}, {DecimalMark: "point", DateOrder: "ymd", YearsFrom: 1950}, {DecimalMark: "comma", DateOrder: "dmy", YearsFrom: 1950}} {
-			for _, of := range types {
-				style, quick, slow := spelling.NewStyle(settings, false), batch.Column{Type: of}, batch.Column{Type: of}
-				taken := value != "" && style.Quick(of)(&quick, []byte(value))
-				if err := style.Append(&slow, []byte(value)); taken && (err != nil || !slices.Equal(quick.Numbers, slow.Numbers)) {
-					t.Errorf("as %s: %v by the shortcut, but %v, %v", of, quick.Numbers, slow.Numbers, err)
-				}
+	for _, settings := range []spec.Read{{}, {DecimalMark: "point", DateOrder: "ymd", YearsFrom: 1950}, {DecimalMark: "comma", DateOrder: "dmy", YearsFrom: 1950}} {
+		for _, of := range types {
+			style, quick, slow := spelling.NewStyle(settings, false), batch.Column{Type: of}, batch.Column{Type: of}
+			taken := value != "" && style.Quick(of)(&quick, []byte(value))
+			if err := style.Append(&slow, []byte(value)); taken && (err != nil || !slices.Equal(quick.Numbers, slow.Numbers)) {
+				t.Fatalf("%q as %s: %v by the shortcut, but %v, %v", value, of, quick.Numbers, slow.Numbers, err)
 			}
 		}
-	})
+	}
 }

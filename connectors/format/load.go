@@ -158,7 +158,7 @@ func (l *loader) refuse(err error) error {
 	}
 	fields := map[string]*string{}
 	// Nobody can tell which of its fields belong to a column that must stay behind.
-	if !l.hides && len(l.options.Select) == 0 && !slices.Contains(l.targets, -1) {
+	if len(l.options.Select) == 0 && !slices.Contains(l.targets, -1) {
 		for i := range bad.Fields {
 			fields[strconv.Itoa(i+1)] = new(string(textOf(&bad.Fields[i])))
 		}
