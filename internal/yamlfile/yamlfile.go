@@ -13,6 +13,7 @@ import (
 	"github.com/goccy/go-yaml"
 	"github.com/goccy/go-yaml/ast"
 	"github.com/goccy/go-yaml/parser"
+	"github.com/goccy/go-yaml/token"
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
 
@@ -108,6 +109,10 @@ func prepare(name string, slot *ast.Node, t reflect.Type) error {
 		if t == reflect.TypeFor[[]string]() { // one item needs no brackets
 			list := ast.Sequence(node.GetToken(), true)
 			list.Values, *slot = []ast.Node{*slot}, list
+		}
+	case *ast.NullNode:
+		if t.Kind() == reflect.String && node.Token.Type == token.NullType && node.Token.Value != "~" { // the word, spelled out
+			*slot = ast.String(node.Token)
 		}
 	case *ast.LiteralNode:
 		if strings.TrimSpace(node.Value.Value) == "" {

@@ -12,6 +12,8 @@ func TestCommonSlipsAreUnderstoodOrExplained(t *testing.T) {
 	for text, want := range map[string]string{
 		"text: !!str 00450":     "{00450 []}",
 		"<<: {text: 00450}":     "{00450 []}",
+		"text: NULL":            "{NULL []}",
+		"text:":                 "{ []}",
 		"list: 007":             "{ [007]}",
 		"list: sales.*":         "{ [sales.*]}",
 		"text: >\nlist: []":     `">="`,

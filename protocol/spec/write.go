@@ -35,7 +35,7 @@ type CSVOutput struct {
 	QuoteAll    bool   `json:"quote_all,omitempty" doc:"Quote every value but NULL."`
 	LineEnd     string `json:"line_end,omitempty" doc:"lf (default), crlf or cr."`
 	Encoding    string `json:"encoding,omitempty" doc:"utf-8 (default), or another such as utf-16, windows-1252 or shift_jis."`
-	NullAs      string `json:"null_as,omitempty" nonull:"true" doc:"What stands for NULL. The default is nothing; text that equals it is quoted."`
+	NullAs      string `json:"null_as,omitempty" doc:"What stands for NULL. The default is nothing; text that equals it is quoted."`
 	NoHeader    bool   `json:"no_header,omitempty" doc:"Leave out the line of column names."`
 	Spreadsheet bool   `json:"spreadsheet,omitempty" doc:"Begin with a byte order mark, and put an apostrophe before text that would be taken for a formula."`
 }
