@@ -23,10 +23,10 @@ const (
 )
 
 // lanes groups a source's chunks into those that the relay knows. No part spans two of those, so where
-// the request says how large or how many its files are, each reader gets one.
+// the request says how large its files are, each reader gets one.
 func (a *attempt) lanes(chunks []source.Chunk) [][]source.Chunk {
 	most := wire.MaxChunks - 1
-	if to := a.request.To; to.FileSize != "" || to.OneFile() {
+	if a.request.To.FileSize != "" {
 		most = a.width
 	}
 	return slices.Collect(slices.Chunk(chunks, max(1, (len(chunks)+most-1)/most)))

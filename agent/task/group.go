@@ -64,12 +64,14 @@ func (c *copier) copyGroup(ctx context.Context, jobs []*job) {
 // newGroup reserves the connections and the memory for a group's readers.
 func (c *copier) newGroup(ctx context.Context, wide bool) (*group, func(), error) {
 	file, _ := c.request.To.FileBytes() // the request is valid
-	if c.request.To.OneFile() {
-		file = wire.MaxPart
-	}
 	one, readers, release, err := c.session.reserve(ctx, wide, file, c.activity.wait)
 	if err != nil {
 		return nil, nil, err
+	}
+	if c.session.share != nil && c.request.To.Format != spec.Raw && file == 0 {
+		// What is read ahead of a parser, and the list of files, come out of the same share.
+		one.part = one.part * 2 / 3
+		one.file = one.part
 	}
 	return &group{copier: c, sizes: one, width: readers, readers: budget.New(int64(readers)), sending: budget.New(int64(readers * one.part))}, release, nil
 }

@@ -38,6 +38,7 @@ func (d *delivery) copyRows(ctx context.Context) error {
 		if err := d.checkNoneLost(); err != nil {
 			return err
 		}
+		d.ledger = files.Ledger{}
 	}
 	table, err := d.describe(ctx)
 	if err != nil {

@@ -137,7 +137,7 @@ func (c *Copy) validateFiles(entry int) error {
 		return err
 	}
 	read, _ := json.Marshal(f.Read) // a request always encodes
-	shaped := len(s.Select)+len(s.Columns)+len(s.AddColumns)+len(s.PartitionBy)+len(s.Key) > 0 || string(read) != "{}" || f.OnChange != ""
+	shaped := len(s.Select)+len(s.Columns)+len(s.AddColumns)+len(s.PartitionBy) > 0 || string(read) != "{}" || f.OnChange != ""
 	switch {
 	case f.MinFiles != nil && *f.MinFiles < 0:
 		return fault.New(fault.Invalid, "min_files is negative").Fix("Give 0 or more.")
@@ -145,8 +145,8 @@ func (c *Copy) validateFiles(entry int) error {
 		return fault.New(fault.Invalid, "marker: %q is not the name of another file in the same folder", f.Marker).Fix("Write it like {name}.done, {stem}.ok or _SUCCESS.")
 	case strings.Contains(s.As, "{"):
 		return fault.New(fault.Invalid, "as: files have no schema or table to fill in").Fix("Give a name without placeholders.")
-	case len(s.Where) > 0:
-		return fault.New(fault.Invalid, "`where` does not apply to files").Fix("Choose files with `match`, and filter the rows in the lake.")
+	case len(s.Where)+len(s.Key) > 0:
+		return fault.New(fault.Invalid, "`where` and `key` do not apply to files").Fix("Choose files with `match`, and filter the rows in the lake.")
 	case c.To.Format == Raw && shaped:
 		return fault.New(fault.Invalid, "the format raw keeps files as they are, so settings for rows and columns do not apply").Fix("Leave them out, or choose another format.")
 	case s.Mode == Incremental && cmp.Or(f.Write, c.Defaults.Write) == Overwrite:

@@ -61,8 +61,5 @@ func (t To) validateLayout() error {
 	return nil
 }
 
-// OneFile reports whether FileName allows only one data file for each commit and partition.
-func (t To) OneFile() bool { return t.FileName != "" && !strings.Contains(t.FileName, "{n}") }
-
 // IsParquet reports whether the format, which may be empty for the default, stores parts as they come.
 func (f Format) IsParquet() bool { return f == "" || f == Delta || f == Parquet }

@@ -49,8 +49,12 @@ func (p Paths) Prefix() string {
 
 // matchExactly reports whether the pattern matches a file, letter case included.
 func (p Paths) matchExactly(file string) bool {
+	pattern := string(p)
+	if strings.HasSuffix(pattern, "/**") {
+		pattern += "/*" // what is in the folder, and not a file of the folder's name
+	}
 	// A name such as "report [1].csv" also stands for itself.
-	return file == string(p) || strings.HasPrefix(file, string(p)+"/") || doublestar.MatchUnvalidated(string(p), file)
+	return file == string(p) || strings.HasPrefix(file, string(p)+"/") || doublestar.MatchUnvalidated(pattern, file)
 }
 
 // Match is matchExactly, but for taking DATA.CSV as a match for *.csv.
