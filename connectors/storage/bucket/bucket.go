@@ -174,7 +174,7 @@ type upload struct {
 
 func (u *upload) Read(p []byte) (int, error) {
 	n, err := u.r.Read(p)
-	switch err { //nolint:errorlint // only the bare io.EOF is a reader's proper end
+	switch err { // only the bare io.EOF is a reader's proper end
 	case nil:
 	case io.EOF:
 		u.err = errEnded

@@ -49,7 +49,7 @@ func (s *service) Put(ctx context.Context, key string, r io.Reader, mark string,
 		return spoolFailed(err)
 	}
 	if os.Remove(spool.Name()) != nil { // without a name it cannot outlast a crash, but Windows wants it closed first
-		defer os.Remove(spool.Name())
+		defer func() { _ = os.Remove(spool.Name()) }()
 	}
 	defer spool.Close()
 	r = io.MultiReader(bytes.NewReader(start), r)
