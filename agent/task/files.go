@@ -172,7 +172,8 @@ func (d *delivery) deliver(ctx context.Context, plan source.Plan, end func(*wire
 	d.activity.update(d.job.id, func(p *wire.Progress) {
 		p.FilesRead, p.FilesLeft = int64(len(d.choice.Files)), int64(len(d.choice.Left()))
 	})
-	request.Chunks, request.Notes = append(ends, last.end), clipAll(request.GetNotes())
+	ends = append(ends, last.end)
+	request.Chunks, request.Notes = ends, clipAll(request.GetNotes())
 	return d.commit(ctx, request)
 }
 

@@ -244,7 +244,8 @@ func choose(table *state.Table, ends []ChunkEnd, staged map[state.PartKey]sink.P
 			return nil, fault.New(fault.Invalid, "chunk %d was read as %d rows in %d parts, which is not what arrived", chunk, end.Rows, end.Parts)
 		}
 	}
-	table.RowsRead, table.RowsWritten, table.RowsRejected = rows[sink.Rows]+rows[sink.Rejects], rows[sink.Rows], rows[sink.Rejects]
+	table.RowsWritten, table.RowsRejected = rows[sink.Rows]+rows[sink.Pack], rows[sink.Rejects]
+	table.RowsRead = table.RowsWritten + table.RowsRejected
 	return parts, nil
 }
 

@@ -116,8 +116,8 @@ func TestRawKeepsTheTreeAndSendsOnlyWhatChanged(t *testing.T) {
 	s.put("_manifest.json", "mine")
 	s.put("large.log", strings.Repeat("the same line again\n", 1<<20))
 	job := filesJob("raw", "match: '**', mode: incremental")
-	if table := s.copied(job, 1503, 0, 0); table.BytesSent > 3<<20 {
-		t.Fatal("text was not compressed:", table.BytesSent)
+	if table := s.copied(job, 1503, 0, 0); table.BytesSent > 3<<20 || table.RowsWritten != 1503 {
+		t.Fatal("text was not compressed, or the files were not counted:", table)
 	}
 	s.expectSameTree()
 	if info, err := os.Stat(s.Lake("t/large.log")); err != nil || !info.ModTime().Equal(s.clock) {

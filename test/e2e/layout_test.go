@@ -72,3 +72,25 @@ result = os.path.basename(files[0]), len(files) > 2, max(map(os.path.getsize, fi
 		}
 	}
 }
+
+func TestNestedValuesSurvivePartitioningAndReplacement(t *testing.T) {
+	s := newFolderSite(t)
+	s.put("a.jsonl", `{"k": "x", "tags": ["a", null], "at": {"n": "1", "in": ["p"]}}`+"\n"+`{"k": "y", "tags": null, "at": null}`)
+	jobs := map[string]string{
+		"parted": filesJob("delta", "match: '*.jsonl', as: parted, mode: incremental, partition_by: [k]"),
+		"shared": filesJob("delta", "match: '*.jsonl', as: shared, mode: incremental"),
+	}
+	for _, tags := range []string{`["b", "c", "d"]`, `[]`} {
+		s.put("0.jsonl", `{"k": "x", "tags": `+tags+`, "at": {"n": null, "in": ["q", "r"]}}`)
+		for table, job := range jobs {
+			s.copy(job)
+			got := testenv.Python(t, s.Lake(table), `
+import json
+result = "\n".join(sorted(json.dumps([r["k"], r["tags"], r["at"]]) for r in deltalake.DeltaTable(path).to_pyarrow_table().to_pylist()))`)
+			want := `["x", ["a", null], {"n": "1", "in": ["p"]}]` + "\n" + `["x", ` + tags + `, {"n": null, "in": ["q", "r"]}]` + "\n" + `["y", null, null]`
+			if got != want {
+				t.Fatal(table, got)
+			}
+		}
+	}
+}

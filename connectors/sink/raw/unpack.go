@@ -154,7 +154,7 @@ func (t tree) moveIn(ctx context.Context, f file) error {
 		_, err = t.files.Store.Stat(ctx, t.files.Path(f.Path))
 	}
 	if err != nil {
-		return fault.New(fault.Failed, "cannot put %s in its place: %v", t.files.Path(f.Path), err). //nolint:errorlint // it must not pass for a missing record
+		return fault.New(fault.Failed, "cannot put %s in its place: %w", t.files.Path(f.Path), err).
 														Fix("If an earlier file or folder is in its way, remove that. The next run finishes the commit.")
 	}
 	return nil
