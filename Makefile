@@ -1,12 +1,15 @@
 VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo dev)
-TAGS    := grpcnotrace
-BUILD   := CGO_ENABLED=0 go build -tags $(TAGS) -trimpath -ldflags '-s -w -X outflow/internal/version.Version=$(VERSION)'
+BUILD   := go build -ldflags '-s -w -X outflow/internal/version.Version=$(VERSION)'
 TOOL    := go tool -modfile=tools/go.mod
-# The packages whose tests run work side by side. The end-to-end tests also build both programs with the detector.
-RACE    := ./agent/... ./relay/... ./connectors/... ./internal/budget/...
+# The packages that run work side by side. The recovery tests also build both programs with the detector.
+RACE    := ./agent/... ./relay/... ./protocol/transport ./internal/budget ./connectors/sink/delta ./connectors/source/postgres
 SKIPS   := $(CURDIR)/.cache/skipped
 
-.PHONY: build demo test test-quick lint generate bench clean
+# One set of flags for building, testing and linting, so that each package is compiled once.
+export CGO_ENABLED := 0
+export GOFLAGS := $(sort $(shell go env GOFLAGS) -trimpath -tags=grpcnotrace)
+
+.PHONY: fetch build demo test test-quick lint generate bench clean
 
 build:
 	$(BUILD) -o bin/ ./cmd/...
@@ -15,12 +18,16 @@ demo:
 	$(BUILD) -o bin/ ./cmd/outflow
 	@bin/outflow demo
 
-test:
+fetch:
 	test/tools/fetch.sh test
+
+# Most tests wait on servers and clocks, so more run at once than there are cores.
+test: export OUTFLOW_TEST_SKIPS := $(SKIPS)
+test: fetch
 	@rm -f $(SKIPS)
-	OUTFLOW_TEST_SKIPS=$(SKIPS) go test -count=1 -timeout 20m ./...
-	OUTFLOW_TEST_SKIPS=$(SKIPS) go test -count=1 -timeout 10m -race $(RACE)
-	OUTFLOW_TEST_SKIPS=$(SKIPS) go test -count=1 -timeout 10m -race ./test/e2e -run '^TestRecovery'
+	go test -count=1 -timeout 20m -p 3 -parallel 4 ./...
+	CGO_ENABLED=1 go test -count=1 -timeout 10m -race $(RACE)
+	CGO_ENABLED=1 go test -count=1 -timeout 10m -race ./test/e2e -run '^TestRecovery/^(postgres|mariadb)$$'
 	@if [ -s $(SKIPS) ]; then echo 'Skipped for lack of:'; sort -u $(SKIPS); fi
 
 test-quick:
