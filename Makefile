@@ -51,4 +51,4 @@ bench: build
 -include installer/packaging/dist.mk
 
 clean:
-	rm -rf bin demo
+	rm -rf bin demo dist

@@ -168,7 +168,7 @@ func (d disk) Move(_ context.Context, from, to string) error {
 	if err != nil {
 		return err
 	}
-	if err := os.Rename(source, target); err != nil {
+	if err := atomicfile.Rename(source, target); err != nil {
 		return err
 	}
 	return atomicfile.SyncDir(filepath.Dir(target))
