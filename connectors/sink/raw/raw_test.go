@@ -11,6 +11,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"sync/atomic"
 	"testing"
 
 	"outflow/connectors/sink"
@@ -100,11 +101,11 @@ func TestWhatAnAgentSendsIsChecked(t *testing.T) {
 // dying fails every change after a number of them.
 type dying struct {
 	storage.Storage
-	left *int
+	left *atomic.Int64
 }
 
 func (d dying) change(do func() error) error {
-	if *d.left--; *d.left < 0 {
+	if d.left.Add(-1) < 0 {
 		return errors.New("the relay has died")
 	}
 	return do()
@@ -122,7 +123,9 @@ func TestACommitLandsWholeOrNotAtAllWhereverItIsInterrupted(t *testing.T) {
 	for changes, done := 0, false; !done; changes++ {
 		f := fixture{sinktest.New(t, raw.Open, "")}
 		commit := sink.Commit{ID: "one", Parts: []sink.Part{f.stage(piece("a", "1", 0, 1)), f.stage(piece("b/c", "2", 0, 1))}}
-		done = raw.Open(dying{f.Store, new(changes)}, "t").Commit(t.Context(), commit) == nil
+		left := new(atomic.Int64)
+		left.Store(int64(changes))
+		done = raw.Open(dying{f.Store, left}, "t").Commit(t.Context(), commit) == nil
 		head, err := f.Sink().Head(t.Context())
 		f.Must(errors.Join(err, f.Sink().Discard(t.Context(), "one")))
 		if head.Cursor.CommitID == "one" {

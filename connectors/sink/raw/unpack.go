@@ -11,7 +11,10 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
+	"slices"
 	"time"
+
+	"golang.org/x/sync/errgroup"
 
 	"outflow/connectors/sink"
 	"outflow/connectors/storage"
@@ -19,8 +22,12 @@ import (
 	"outflow/protocol/pack"
 )
 
-// movesAtOnce bounds the names held between two flushes.
-const movesAtOnce = 32 << 10
+const (
+	// movesAtOnce bounds the names held between two flushes.
+	movesAtOnce = 32 << 10
+	// movers work side by side, since each move waits for the store.
+	movers = 8
+)
 
 // staged is a piece, and the name of the file that it is part of while that waits.
 type staged struct {
@@ -127,8 +134,8 @@ func (t tree) carryOut(ctx context.Context, r record) error {
 	defer list.Close()
 	lines := json.NewDecoder(bufio.NewReader(list))
 	for ended := false; !ended; {
-		var moved []string
-		for len(moved) < movesAtOnce {
+		var files []file
+		for len(files) < movesAtOnce {
 			var f file
 			err := lines.Decode(&f)
 			if ended = errors.Is(err, io.EOF); ended {
@@ -136,16 +143,35 @@ func (t tree) carryOut(ctx context.Context, r record) error {
 			} else if err != nil {
 				return err
 			}
-			if err := t.moveIn(ctx, f); err != nil {
-				return err
-			}
-			moved = append(moved, f.Path)
+			files = append(files, f)
 		}
-		if err := t.shelf.flush(ctx, moved); err != nil {
+		if err := t.moveAll(ctx, files); err != nil {
 			return err
 		}
 	}
 	return storage.PutJSON(ctx, t.files.Store, t.files.Path(manifestName), r, false)
+}
+
+func (t tree) moveAll(ctx context.Context, files []file) error {
+	var moves errgroup.Group
+	for some := range slices.Chunk(files, len(files)/movers+1) {
+		moves.Go(func() error {
+			for _, f := range some {
+				if err := t.moveIn(ctx, f); err != nil {
+					return err
+				}
+			}
+			return nil
+		})
+	}
+	if err := moves.Wait(); err != nil {
+		return err
+	}
+	paths := make([]string, len(files))
+	for i, f := range files {
+		paths[i] = f.Path
+	}
+	return t.shelf.flush(ctx, paths)
 }
 
 func (t tree) moveIn(ctx context.Context, f file) error {

@@ -11,8 +11,8 @@ import (
 	"outflow/protocol/spec"
 )
 
-// callsAtOnce hides the round trips to a share that small files cost.
-const callsAtOnce = 16
+// callsAtOnce hides the round trips to a share that small files cost, and lets many requests share a packet.
+const callsAtOnce = 64
 
 // Source is a share. It is safe for concurrent use.
 type Source struct{ share share.Share }
