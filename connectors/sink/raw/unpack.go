@@ -181,7 +181,7 @@ func (t tree) moveIn(ctx context.Context, f file) error {
 	}
 	if err != nil {
 		return fault.New(fault.Failed, "cannot put %s in its place: %w", t.files.Path(f.Path), err).
-														Fix("If an earlier file or folder is in its way, remove that. The next run finishes the commit.")
+			Fix("If an earlier file or folder is in its way, remove that. The next run finishes the commit.")
 	}
 	return nil
 }
