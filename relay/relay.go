@@ -5,6 +5,7 @@ import (
 	"context"
 	"crypto/tls"
 	"errors"
+	"fmt"
 	"log/slog"
 	"net"
 	"net/http"
@@ -15,7 +16,9 @@ import (
 	"golang.org/x/sync/errgroup"
 	"google.golang.org/grpc"
 
+	"outflow/certs/authority"
 	"outflow/certs/trust"
+	"outflow/certs/vault"
 	"outflow/internal/datadir"
 	"outflow/internal/fault"
 	"outflow/internal/loopback"
@@ -62,7 +65,14 @@ func Run(ctx context.Context, o Options) error {
 	if err != nil {
 		return err
 	}
-	destinations, err := destination.Open(config.Destinations, o.Connectors, dir)
+	var secrets *vault.Client
+	if config.Vault != nil {
+		if secrets, err = vault.New(*config.Vault, dir, o.Log); err != nil {
+			return fmt.Errorf("relay.yaml: %w", err)
+		}
+		defer secrets.Close()
+	}
+	destinations, err := destination.Open(config.Destinations, o.Connectors, dir, secrets)
 	if err != nil {
 		return err
 	}
@@ -90,11 +100,10 @@ func Run(ctx context.Context, o Options) error {
 	if err != nil || host == "" {
 		return fault.New(fault.Invalid, "--advertise %s is not a host and port", running.Advertise).Fix("Write it like relay.example.com:443.")
 	}
-	issuer, closeIssuer, err := openAuthority(ctx, dir, host, config, o.Log)
+	issuer, err := openAuthority(ctx, authority.Options{Dir: dir, Host: host, Log: o.Log}, config, secrets)
 	if err != nil {
 		return err
 	}
-	defer closeIssuer()
 	secured, err := listenSecured(dir, agents, issuer, config, o.Log)
 	if err != nil {
 		return err

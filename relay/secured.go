@@ -6,7 +6,6 @@ import (
 	"crypto/sha256"
 	"crypto/tls"
 	"errors"
-	"fmt"
 	"io/fs"
 	"log/slog"
 	"net"
@@ -22,22 +21,13 @@ import (
 	"outflow/protocol/transport"
 )
 
-func openAuthority(ctx context.Context, dir, host string, c *config, log *slog.Logger) (issuer *authority.Authority, closeIssuer func(), err error) {
-	options, closeIssuer := authority.Options{Dir: dir, Host: host, Log: log}, func() {}
+func openAuthority(ctx context.Context, options authority.Options, c *config, secrets *vault.Client) (*authority.Authority, error) {
 	if c.Issuer.Vault != "" {
-		client, err := vault.New(*c.Vault, dir, log)
-		if err != nil {
-			return nil, nil, fmt.Errorf("relay.yaml: %w", err)
-		}
-		closeIssuer = client.Close
 		options.Outside = func(ctx context.Context, request []byte, commonName string, uris []string, lifetime time.Duration) ([][]byte, error) {
-			return client.Sign(ctx, c.Issuer.Vault, request, commonName, uris, lifetime)
+			return secrets.Sign(ctx, c.Issuer.Vault, request, commonName, uris, lifetime)
 		}
 	}
-	if issuer, err = authority.Open(ctx, options); err != nil {
-		closeIssuer()
-	}
-	return issuer, closeIssuer, err
+	return authority.Open(ctx, options)
 }
 
 // listenSecured serves every transport on the TCP listener's port number.

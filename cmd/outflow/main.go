@@ -13,8 +13,6 @@ import (
 	"outflow/connectors/sink/raw"
 	"outflow/connectors/source"
 	"outflow/connectors/source/sqlite"
-	"outflow/connectors/storage"
-	"outflow/connectors/storage/local"
 	"outflow/internal/cli"
 	"outflow/internal/cli/outflowcli"
 	"outflow/protocol/spec"
@@ -23,7 +21,7 @@ import (
 
 func main() {
 	destinations := destination.Connectors{
-		Stores: map[string]storage.Opener{"file": local.Open},
+		Stores: stores(),
 		Formats: map[spec.Format]sink.Format{
 			spec.Delta: sink.Plain(delta.Open), spec.Parquet: sink.Plain(folder.Open), spec.Raw: sink.Plain(raw.Open),
 			spec.CSV: csv.Open, spec.JSONL: jsonl.Open, spec.Avro: avro.Open,

@@ -13,8 +13,12 @@ import (
 	"time"
 )
 
-// Opener opens the store at a URL. Relative file paths start at dir.
-type Opener func(location *url.URL, dir string) (Storage, error)
+// Secret returns a secret's present value.
+type Secret = func(context.Context) (string, error)
+
+// Opener opens the store at a URL, without making a request. Relative file paths start at dir.
+// Secret returns the destination's secret under a key, or nil if it has none.
+type Opener func(location *url.URL, dir string, secret func(key string) Secret) (Storage, error)
 
 // Object is a stored file.
 type Object struct {

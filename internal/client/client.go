@@ -120,6 +120,16 @@ func (c *Client) RotateAuthority(ctx context.Context) (api.Authority, error) {
 	return call[api.Authority](ctx, c, http.MethodPost, []string{"authority", "rotate"}, nil, nil)
 }
 
+// Destinations lists the destinations.
+func (c *Client) Destinations(ctx context.Context) ([]api.Destination, error) {
+	return call[[]api.Destination](ctx, c, http.MethodGet, []string{"destinations"}, nil, nil)
+}
+
+// CheckDestination has the relay probe a destination.
+func (c *Client) CheckDestination(ctx context.Context, name string) (api.Check, error) {
+	return call[api.Check](ctx, c, http.MethodPost, []string{"destinations", name, "check"}, nil, nil)
+}
+
 // Tables lists a connection's tables, or those that match a pattern.
 func (c *Client) Tables(ctx context.Context, from spec.From, pattern string) ([]api.SourceTable, error) {
 	return call[[]api.SourceTable](ctx, c, http.MethodGet, []string{"agents", from.Agent, "connections", from.Connection, "tables"}, url.Values{"pattern": {pattern}}, nil)

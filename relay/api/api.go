@@ -44,6 +44,7 @@ func New(s *service.Service) http.Handler {
 	})
 	addAgents(routes, s)
 	addLookups(routes, s)
+	addDestinations(routes, s)
 	addRuns(routes, s)
 	return mux
 }

@@ -2,23 +2,21 @@
 package destination
 
 import (
+	"cmp"
+	"context"
 	"fmt"
 	"maps"
-	"net/url"
 	"slices"
 
+	"outflow/certs/vault"
 	"outflow/connectors/sink"
 	"outflow/connectors/storage"
+	"outflow/connectors/storage/probe"
 	"outflow/internal/fault"
 	"outflow/internal/suggest"
+	"outflow/protocol/api"
 	"outflow/protocol/spec"
 )
-
-// Config is one destination of relay.yaml.
-type Config struct {
-	URL           string `json:"url"`
-	Compatibility string `json:"compatibility,omitempty"`
-}
 
 // Connectors are the stores, by URL scheme, and the formats that a relay is built with.
 type Connectors struct {
@@ -35,16 +33,17 @@ type Set struct {
 type lake struct {
 	store   storage.Storage
 	classic bool
+	url     string // without its parameters
 }
 
-// Open opens the configured destinations. Relative paths start at dir.
-func Open(configs map[string]Config, connectors Connectors, dir string) (*Set, error) {
+// Open opens the configured destinations. Relative paths start at dir. Secrets is nil without Vault.
+func Open(configs map[string]Config, connectors Connectors, dir string, secrets *vault.Client) (*Set, error) {
 	set := &Set{lakes: map[string]lake{}, formats: connectors.Formats}
 	for name, config := range configs {
 		if err := spec.CheckIdentifier("destination", name); err != nil {
 			return nil, err
 		}
-		opened, err := open(config, connectors, dir)
+		opened, err := config.open(connectors, dir, secrets)
 		if err != nil {
 			return nil, fmt.Errorf("destination %s: %w", name, err)
 		}
@@ -53,25 +52,32 @@ func Open(configs map[string]Config, connectors Connectors, dir string) (*Set, e
 	return set, nil
 }
 
-func open(config Config, connectors Connectors, dir string) (lake, error) {
-	if config.Compatibility != "" && config.Compatibility != "classic" {
-		return lake{}, fault.New(fault.Invalid, "unknown compatibility %q", config.Compatibility).Fix("Use `classic`, or leave it out.")
-	}
-	location, err := url.Parse(config.URL)
-	if err != nil || connectors.Stores[location.Scheme] == nil {
-		return lake{}, fault.New(fault.Invalid, "the url is not one of the kinds %v", slices.Sorted(maps.Keys(connectors.Stores))).
-			Fix("Write it like file:///data/lake.")
-	}
-	store, err := connectors.Stores[location.Scheme](location, dir)
-	return lake{store, config.Compatibility == "classic"}, err
-}
-
 // Check fails if there is no destination of that name.
 func (s *Set) Check(name string) error {
 	if _, known := s.lakes[name]; !known {
 		return fault.New(fault.NotFound, "relay.yaml has no destination named %s", name).Fix("%s", suggest.Hint(name, slices.Collect(maps.Keys(s.lakes))))
 	}
 	return nil
+}
+
+// List describes the destinations.
+func (s *Set) List() (all []api.Destination) {
+	for _, name := range slices.Sorted(maps.Keys(s.lakes)) {
+		all = append(all, api.Destination{Name: name, URL: s.lakes[name].url, Classic: s.lakes[name].classic})
+	}
+	return all
+}
+
+// Probe tries all that a commit needs of a destination, with files of its own that it then deletes.
+func (s *Set) Probe(ctx context.Context, name string) (api.Check, error) {
+	if err := s.Check(name); err != nil {
+		return api.Check{}, err
+	}
+	if err := probe.Check(ctx, s.lakes[name].store); err != nil {
+		cause, remedy := fault.Parts(err)
+		return api.Check{Name: name, Verdict: api.Fail, Detail: cause, Fix: cmp.Or(remedy, "Check the destination in relay.yaml, and that the relay may write there.")}, nil
+	}
+	return api.Check{Name: name, Verdict: api.Pass, Detail: "writes, reads, lists and deletes, and lets one of several racing writers win"}, nil
 }
 
 // Table is a table in a destination.

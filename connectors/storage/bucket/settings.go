@@ -13,6 +13,7 @@ import (
 	"sync"
 	"time"
 
+	"outflow/connectors/storage"
 	"outflow/internal/fault"
 	"outflow/internal/suggest"
 )
@@ -68,7 +69,7 @@ func (p Place) Flag(name string, unset bool) (bool, error) {
 }
 
 // Secret returns a secret's present value.
-type Secret = func(context.Context) (string, error)
+type Secret = storage.Secret
 
 // secretLife keeps a burst of requests from becoming a burst of reads from a secret manager.
 const secretLife = time.Second

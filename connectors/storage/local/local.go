@@ -34,7 +34,7 @@ var (
 )
 
 // Open is the storage.Opener for file:// URLs.
-func Open(location *url.URL, dir string) (storage.Storage, error) {
+func Open(location *url.URL, dir string, _ func(string) storage.Secret) (storage.Storage, error) {
 	return New(fileurl.Path(location, dir)), nil
 }
 
