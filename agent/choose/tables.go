@@ -34,11 +34,13 @@ func NewCatalog(tables []source.Table, rules *policy.Policy) *Catalog {
 // All returns every table.
 func (c *Catalog) All() []source.Table { return c.tables }
 
-// Match returns the tables that a pattern matches. It leaves out partitions, whose rows come with their parent.
+// Match returns the tables that a pattern matches, but for partitions whose rows come with a table that it also matches.
 func (c *Catalog) Match(pattern spec.Pattern) []source.Table {
-	return slices.DeleteFunc(slices.Clone(c.tables), func(table source.Table) bool {
-		return !pattern.Match(table.Name) || table.Kind == source.Partition || pattern.Schema == nil && table.Elsewhere
-	})
+	matched := map[spec.Name]bool{}
+	for _, table := range c.tables {
+		matched[table.Name] = pattern.Match(table.Name) && (pattern.Schema != nil || !table.Elsewhere)
+	}
+	return slices.DeleteFunc(slices.Clone(c.tables), func(table source.Table) bool { return !matched[table.Name] || table.PartOf(matched) })
 }
 
 // Find returns the table that a name without wildcards means: the one spelled so or, failing that,
@@ -138,7 +140,7 @@ func (c *Catalog) Expand(request *spec.Copy) ([]Table, error) {
 				Fix("`outflow tables %s` lists them. Patterns respect letter case.", request.From)
 		}
 		for _, table := range matches {
-			if !taken[table.Name] {
+			if !taken[table.Name] && !table.PartOf(taken) {
 				byEntry[i], taken[table.Name] = append(byEntry[i], Table{i, table.Name}), true
 			}
 		}

@@ -57,13 +57,14 @@ func (p *Policy) Hidden(lineage func() (*source.Lineage, error)) (*Hidden, error
 }
 
 // apply blocks what a rule may have been meant for if it matches nothing, since something may have been
-// renamed: the tables that it names or, if there are none, those that have such a column.
+// renamed: the tables that it names or, if there are none, those that have such a column or are named like it.
 func (h *Hidden) apply(r rule, catalog map[spec.Name][]string) {
 	var named, likely []spec.Name
 	matched := false
 	for table, columns := range catalog {
 		if !r.table.MatchFold(table) {
-			if slices.ContainsFunc(columns, r.column.MatchFold) {
+			wholeTable := r.table.Schema == nil && r.table.Table.MatchFold(table.Schema) && r.column.MatchFold(table.Table)
+			if wholeTable || slices.ContainsFunc(columns, r.column.MatchFold) {
 				likely = append(likely, table)
 			}
 			continue
@@ -83,7 +84,7 @@ func (h *Hidden) apply(r rule, catalog map[spec.Name][]string) {
 	}
 	for _, table := range named {
 		h.blocked[fold(table)] = fault.New(fault.Denied, "the hide rule `%s` matches no column, so %s is blocked in case it was renamed", r.text, table).
-			Fix("Correct or remove the rule in agent.yaml.")
+			Fix("Correct or remove the rule in agent.yaml. It names a column, as schema.table.column.")
 	}
 }
 

@@ -96,7 +96,9 @@ func (p *pass) count(now batch.Counts) {
 // send starts a part's upload, and calls release when it is over. It waits while too much is on its way,
 // which is what slows the reader.
 func (p *pass) send(ctx context.Context, header *wire.PartHeader, body *part.Part, release func()) error {
-	share := max(int64(body.Memory()), body.Size, leastUpload)
+	// A part ends a little past its size. It counts as no more than that, so that the next can be on its way
+	// while this one waits to be acknowledged; else a long link would stand idle between them.
+	share := max(min(max(int64(body.Memory()), body.Size), int64(p.sizes.part)), leastUpload)
 	if err := p.sending.Reserve(ctx, share); err != nil {
 		return err
 	}

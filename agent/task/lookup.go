@@ -77,7 +77,7 @@ func (r *Runner) preview(ctx context.Context, request *spec.Preview) (*api.Previ
 		return nil, err
 	}
 	choice.Limit = request.Rows
-	one, _ := divide(s.settings.Memory, false, 0)
+	one, _ := divide(s.settings.Memory, true, 0) // so that it can show any row that a copy can
 	return readPreview(ctx, snapshot, choice, one.row)
 }
 

@@ -11,24 +11,46 @@ import (
 	"outflow/protocol/batch"
 )
 
-// SizeGuard keeps a server from sending a value that is too large, for drivers that would take any size.
+// SizeGuard keeps a server from sending a row that is too large, for drivers that would take any size.
 type SizeGuard struct {
-	Limit int
-	cases string
+	Limit   int
+	watched []int
+	lengths []string
 }
 
-// Wrap returns the expression for selected column i, given the expression for its length in bytes.
-func (g *SizeGuard) Wrap(i int, value, length string) string {
-	g.cases += fmt.Sprintf(" WHEN %[1]s > %[2]d THEN %[1]s * %[3]d + %[4]d", length, g.Limit, batch.MaxColumns, i)
-	return fmt.Sprintf("CASE WHEN %s > %d THEN NULL ELSE %s END", length, g.Limit, value)
+// Watch adds selected column i, given the expression for its length in bytes.
+func (g *SizeGuard) Watch(i int, length string) {
+	g.watched, g.lengths = append(g.watched, i), append(g.lengths, "coalesce("+length+", 0)")
 }
 
-// Complete adds a last column that tells ReadRows which value was held back, and its size.
-func (g *SizeGuard) Complete(columns []string) []string {
-	if g.cases == "" {
+// Apply holds back every value above an equal share of the limit if the row is too large, of which there is
+// then at least one. It adds a last column that tells ReadRows the row's size and the first such value.
+func (g *SizeGuard) Apply(columns []string) []string {
+	if len(g.watched) == 0 {
 		return columns
 	}
-	return append(columns, "CASE"+g.cases+" END")
+	// To name the sum once for each value takes SQL that grows with the square of their number.
+	const mostSummed = 48
+	total, share, first := sum(g.lengths), g.Limit/len(g.watched), ""
+	for n, i := range g.watched {
+		heldBack := fmt.Sprintf("%s > %d", g.lengths[n], share)
+		first += fmt.Sprintf(" WHEN %s THEN %d", heldBack, i)
+		if len(g.watched) <= mostSummed {
+			heldBack += fmt.Sprintf(" AND %s > %d", total, g.Limit)
+		} else {
+			heldBack = fmt.Sprintf("%s > %d", g.lengths[n], g.Limit)
+		}
+		columns[i] = fmt.Sprintf("CASE WHEN %s THEN NULL ELSE %s END", heldBack, columns[i])
+	}
+	return append(columns, fmt.Sprintf("CASE WHEN %[1]s > %[2]d THEN %[1]s * %[3]d + CASE%[4]s END END", total, g.Limit, batch.MaxColumns, first))
+}
+
+// sum adds terms in a balanced tree, since servers limit an expression's depth.
+func sum(terms []string) string {
+	if len(terms) == 1 {
+		return terms[0]
+	}
+	return "(" + sum(terms[:len(terms)/2]) + " + " + sum(terms[len(terms)/2:]) + ")"
 }
 
 // ReadRows adds a database/sql driver's rows to the builder. It passes the driver's errors through classify.

@@ -5,6 +5,7 @@ package source
 import (
 	"context"
 	"net/url"
+	"slices"
 	"time"
 
 	"outflow/protocol/batch"
@@ -77,13 +78,20 @@ const (
 type Table struct {
 	Name spec.Name
 	Kind Kind
-	Rows int64 // an estimate, or 0
+	// Ancestors are the tables that a partition is a part of.
+	Ancestors []spec.Name
+	Rows      int64 // an estimate, or 0
 	// System marks the database's own catalogs.
 	System bool
 	// Elsewhere marks a table outside the connection's database, which only a name with a schema reaches.
 	Elsewhere bool
 	// OnPath marks the table that the server itself would take its bare name for.
 	OnPath bool
+}
+
+// PartOf reports whether the table is a partition of one in the set.
+func (t Table) PartOf(set map[spec.Name]bool) bool {
+	return slices.ContainsFunc(t.Ancestors, func(ancestor spec.Name) bool { return set[ancestor] })
 }
 
 // Relation is a table or view by name, or else a query.

@@ -98,7 +98,7 @@ func (r Relation) From(quote string) string {
 	return "(\n" + r.Statement() + "\n) AS q" // the line ends close a trailing comment
 }
 
-var finalSemicolon = regexp.MustCompile(`;[\s;]*(--[^\n']*\s*)*$`)
+var finalSemicolon = regexp.MustCompile(`;[\s;]*((--[^\n']*|/\*[^*']*\*/)\s*)*$`)
 
 // Statement returns the query without the semicolon that people end it with.
 func (r Relation) Statement() string { return finalSemicolon.ReplaceAllString(r.Query, "") }

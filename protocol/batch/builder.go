@@ -280,7 +280,7 @@ func (b *Builder) RefuseValue(column, size int) error {
 
 // TooLarge returns the error for the next row, which was too large to fetch, given its values in the Key columns.
 func (b *Builder) TooLarge(column int, key []string, size int) error {
-	return fault.New(fault.TooLarge, "%s: %s is more than the %s that the agent's memory allows for one row",
+	return fault.New(fault.TooLarge, "%s: the row has %s, more than the %s that the agent's memory allows",
 		b.cellName(column, key), bytesize.Format(int64(size)), bytesize.Format(int64(b.options.MaxRowBytes))).
 		Fix("Raise `limits.memory` in agent.yaml to at least %s, or skip the column.", bytesize.Format(12*int64(size)))
 }

@@ -135,6 +135,8 @@ tables:
 	s.expect("bronze/sales/regions", "EU")
 	s.expect("bronze/sales/visits", "EU")
 
+	s.copy(`tables: [{name: "sales.visits_*"}]`)
+	s.expect("visits_eu", "EU")
 	s.fails(`tables: [{name: "nothing.*"}]`, "matches no table")
 	s.fails(`tables: [{name: "sales.*", as: same}]`, "would both land in same")
 	s.fails(`tables: [{name: orders, columns: {ntoes: {skip: true}}}]`, "Did you mean `notes`?")

@@ -72,7 +72,7 @@ func TestAHiddenColumnLeavesByNoRoute(t *testing.T) {
 		}
 		s.fails("tables: [{name: customers, columns: {city: {type: int}}}]", `"Lyon" does not fit`) // the key would name the row
 
-		for _, rule := range []string{"customers.ibna", "clients.iban"} {
+		for _, rule := range []string{"customers.ibna", "clients.iban", s.db.Schema + ".customers"} {
 			s.configure("hide: ["+rule+"]", "")
 			s.fails("tables: [{name: customers}]", "`"+rule+"` matches no column")
 			s.fails("tables: [{name: renamed}]", "matches no column")

@@ -159,13 +159,11 @@ func expressions(selection *source.Selection, limit int) []string {
 	columns := make([]string, len(selection.Columns))
 	for i, selected := range selection.Columns {
 		name := operand(selected.Column)
-		switch selected.Detail.(fetching) {
-		case plain:
-			columns[i] = name
+		switch columns[i] = name; selected.Detail.(fetching) {
 		case long:
-			columns[i] = guard.Wrap(i, name, "length("+name+")")
+			guard.Watch(i, "length("+name+")")
 		case json:
-			columns[i] = guard.Wrap(i, name, "json_storage_size("+name+")")
+			guard.Watch(i, "json_storage_size("+name+")")
 		case wallClock:
 			// Where the clock was put back, by an hour or a half, the instant is lost. Such a value is made unfit.
 			columns[i] = fmt.Sprintf(`if(%[1]s IN (from_unixtime(unix_timestamp(%[1]s) + 3600), from_unixtime(unix_timestamp(%[1]s) + 1800)),
@@ -179,10 +177,11 @@ func expressions(selection *source.Selection, limit int) []string {
 			if selected.Target.Kind == batch.Binary {
 				text = name
 			}
-			columns[i] = guard.Wrap(i, text, "length("+name+")")
+			columns[i] = text
+			guard.Watch(i, "length("+name+")")
 		}
 	}
-	return guard.Complete(columns)
+	return guard.Apply(columns)
 }
 
 // filterValue writes numbers bare, since a string would be compared as a float, and text in

@@ -4,6 +4,7 @@ package postgres
 import (
 	"cmp"
 	"context"
+	"encoding/json"
 	"errors"
 	"net"
 	"strings"
@@ -128,7 +129,10 @@ func (d *database) Tables(ctx context.Context) ([]source.Table, error) {
 	rows, err := query(ctx, conn, `
 		SELECT n.nspname, c.relname,
 			CASE WHEN c.relispartition THEN 'partition' WHEN c.relkind = 'p' THEN 'partitioned' WHEN c.relkind IN ('v', 'm') THEN 'view' ELSE 'table' END,
-			greatest(c.reltuples, 0)::bigint, `+systemSchema+`, pg_table_is_visible(c.oid)
+			greatest(c.reltuples, 0)::bigint, `+systemSchema+`, pg_table_is_visible(c.oid), (
+				SELECT json_agg(json_build_object('schema', an.nspname, 'table', a.relname))
+				FROM pg_partition_ancestors(c.oid) p JOIN pg_class a ON a.oid = p.relid JOIN pg_namespace an ON an.oid = a.relnamespace
+				WHERE c.relispartition AND a.oid <> c.oid)
 		FROM pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace
 		WHERE c.relkind IN ('r', 'p', 'v', 'm', 'f') AND c.relpersistence <> 't'
 			AND has_schema_privilege(n.oid, 'USAGE') AND has_any_column_privilege(c.oid, 'SELECT')
@@ -146,6 +150,11 @@ func (d *database) Tables(ctx context.Context) ([]source.Table, error) {
 		tables[i] = source.Table{
 			Name: spec.Name{Schema: row[0], Table: row[1]}, Kind: source.Kind(row[2]), Rows: source.Int(row[3]),
 			System: row[4] == "t", OnPath: row[5] == "t",
+		}
+		if row[6] != "" {
+			if err := json.Unmarshal([]byte(row[6]), &tables[i].Ancestors); err != nil {
+				return nil, err
+			}
 		}
 	}
 	return tables, nil

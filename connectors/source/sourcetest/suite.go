@@ -173,6 +173,14 @@ func tooLarge(f *Fixture) {
 	f.Do("INSERT INTO t VALUES (1, 'a', 'b'), (4711, 'a', '" + strings.Repeat("z", 3<<20) + "')")
 	_, err := f.Read(f.Table("t")).Try()
 	f.Refuses(err, fault.TooLarge, "column body", "id=4711", "3.0 MiB", "limits.memory")
+
+	// Each value would fit alone.
+	half := strings.Repeat("z", 700<<10)
+	f.Do("UPDATE t SET small = '" + half + "', body = '" + half + "' WHERE id = 4711")
+	_, err = f.Read(f.Table("t")).Try()
+	f.Refuses(err, fault.TooLarge, "column small", "id=4711", "1.4 MiB")
+	f.Do("UPDATE t SET small = NULL")
+	f.Read(f.Table("t")).Expect("1|NULL|b", "4711|NULL|"+half)
 }
 
 func killedConnection(f *Fixture) {

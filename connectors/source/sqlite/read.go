@@ -19,10 +19,10 @@ func (s *snapshot) Read(ctx context.Context, selection *source.Selection, _ sour
 		// An expression has no declared type, which keeps the driver from parsing dates its own way.
 		name := source.Quote(selected.Name, quote)
 		if columns[i] = "+" + name; selected.Misfits == nil {
-			columns[i] = guard.Wrap(i, name, "octet_length("+name+")")
+			guard.Watch(i, "octet_length("+name+")")
 		}
 	}
-	sql := selection.Select(guard.Complete(columns), selection.From(quote), operand, filterValue)
+	sql := selection.Select(guard.Apply(columns), selection.From(quote), operand, filterValue)
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	defer context.AfterFunc(s.Context(), cancel)()
