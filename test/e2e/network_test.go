@@ -31,10 +31,10 @@ func (s *site) copiesOver(transport string) {
 	testenv.Eventually(s.T, "the agent is listed with "+transport, func() bool { return s.listed().Transport == transport })
 }
 
-// rejoin replaces the agent with one that enrols under the given settings and flags.
-func (s *site) rejoin(settings string, flags ...string) error {
+// rejoin replaces the agent with one that enrols with the given flags.
+func (s *site) rejoin(flags ...string) error {
 	s.agent.Kill()
-	agent, err := s.Enrol("plant", settings+s.settings("", ""), flags...)
+	agent, err := s.Enrol("plant", s.settings("", ""), flags...)
 	if err != nil {
 		return err
 	}
@@ -71,7 +71,7 @@ func TestTheTransportChangesWithoutARestart(t *testing.T) {
 func TestACopyGetsOutWithUDPDropped(t *testing.T) {
 	s := newSite(t, testenv.SQLite)
 	s.forwardUDP("")
-	s.must(s.rejoin(""))
+	s.must(s.rejoin())
 	s.copiesOver("tcp")
 }
 
@@ -80,7 +80,7 @@ func TestACopyGetsOutWithTCPDropped(t *testing.T) {
 	s := newSite(t, testenv.SQLite)
 	s.forwardUDP(s.Listen)
 	s.link.StallAfter.Store(1)
-	s.must(s.rejoin(""))
+	s.must(s.rejoin())
 	s.copiesOver("quic")
 	s.mentions(s.exits(0, "agent check plant").Out, "Allow outbound TCP to "+s.link.Address, "the socket buffer is")
 }
@@ -123,10 +123,10 @@ func TestACopyGetsOutThroughAProxyWithAPassword(t *testing.T) {
 			s := newSite(t, testenv.SQLite)
 			squid, password := testenv.StartSquid(t, kind, nil), filepath.Join(s.Dir, "password.txt")
 			s.behindProxy("")
-			s.mentions(fmt.Sprint(s.rejoin("", "--proxy", squid.Address)), "wants a sign-in by")
-			s.mentions(fmt.Sprint(s.rejoin("", "--proxy", "http://"+user+":wrong@"+squid.Address)), "refused the sign-in of "+user)
+			s.mentions(fmt.Sprint(s.rejoin("--proxy", squid.Address)), "wants a sign-in by")
+			s.mentions(fmt.Sprint(s.rejoin("--proxy", "http://"+user+":wrong@"+squid.Address)), "refused the sign-in of "+user)
 			s.must(os.WriteFile(password, []byte(testenv.ProxyPassword+"\r\n"), 0o600))
-			s.must(s.rejoin("", "--proxy", "http://"+user+"@"+squid.Address, "--proxy-password-file", password))
+			s.must(s.rejoin("--proxy", "http://"+user+"@"+squid.Address, "--proxy-password-file", password))
 			s.copiesOver("tcp")
 			s.renews()
 			s.mentions(s.exits(0, "agent check plant").Out, squid.Address+" opens a tunnel")
@@ -143,8 +143,8 @@ func TestACopyGetsOutThroughAProxyThatInspectsTLS(t *testing.T) {
 	s.behindProxy("websocket: {certificate: public.pem, key: public.pem}")
 	squid := testenv.StartSquid(t, testenv.InspectingSquid, certificate)
 
-	s.mentions(fmt.Sprint(s.rejoin("", "--proxy", squid.Address)), "Example Corp Inspection", "trusted_root")
-	s.must(s.rejoin("", "--proxy", squid.Address, "--trusted-root", squid.Root))
+	s.mentions(fmt.Sprint(s.rejoin("--proxy", squid.Address)), "Example Corp Inspection", "trusted_root")
+	s.must(s.rejoin("--proxy", squid.Address, "--trusted-root", squid.Root))
 	s.copiesOver("websocket")
 	s.renews()
 	s.mentions(s.exits(0, "agent check plant").Out, "issued by CN=Example Corp Inspection")
