@@ -6,6 +6,7 @@ import (
 	"runtime/debug"
 	"runtime/metrics"
 	"sync"
+	"time"
 )
 
 const (
@@ -16,23 +17,32 @@ const (
 	// Overhead is the part of a budget kept for the program's code and its bookkeeping.
 	Overhead = 32 << 20
 
-	// headroom is the garbage allowed between two collections.
-	headroom = 16 << 20
+	// The garbage allowed between two collections is what builds up in about one interval, within these bounds.
+	leastHeadroom, mostHeadroom = 4 << 20, 24 << 20
+	interval                    = 60 * time.Millisecond
 )
 
 var pacing sync.Once
 
 // Apply makes the collector keep the process within limit bytes.
 func Apply(limit int64) {
-	debug.SetMemoryLimit(limit - Overhead/2)
-	pacing.Do(func() { pace(0) })
+	debug.SetMemoryLimit(limit - Overhead)
+	pacing.Do(func() { pace(cycle{time.Now(), leastHeadroom}) })
 }
 
-// pace runs after each collection. The heap is mostly buffers without pointers, so a collection costs about
-// the same at any size: a fixed headroom serves better than Go's share of the heap, which would double a large one.
-func pace(int) {
+// cycle is the time from one collection to the next.
+type cycle struct {
+	started  time.Time
+	headroom float64
+}
+
+// pace runs after each collection. The heap is mostly buffers without pointers, so a collection costs about the same
+// at any size: a headroom that follows the rate of garbage serves better than Go's share of the heap, which would double a large one.
+func pace(last cycle) {
+	fitting := last.headroom * float64(interval) / float64(time.Since(last.started)+1)
+	next := cycle{time.Now(), min(max(min(fitting, 1.5*last.headroom), leastHeadroom), mostHeadroom)}
 	live := []metrics.Sample{{Name: "/gc/heap/live:bytes"}}
 	metrics.Read(live)
-	debug.SetGCPercent(int(min(max(100*headroom/(live[0].Value.Uint64()+1), 10), 300)))
-	runtime.AddCleanup(new(*int), pace, 0)
+	debug.SetGCPercent(int(min(max(100*next.headroom/float64(live[0].Value.Uint64()+1), 5), 300)))
+	runtime.AddCleanup(new(*int), pace, next)
 }
