@@ -101,7 +101,7 @@ func (w *Watcher) share(c *Connection, entry connectionEntry) (err error) {
 	for key := range strings.FieldsFuncSeq(entry.HostKey, func(r rune) bool { return r == '\n' || r == ',' }) {
 		c.source.HostKeys = append(c.source.HostKeys, strings.TrimSpace(key))
 	}
-	c.source.Domain, c.source.Encrypt = entry.Domain, entry.Encrypt
+	c.source.Domain, c.source.Encrypt, c.source.MaxConnections = entry.Domain, entry.Encrypt, c.MaxConnections
 	if c.source.Patience, err = time.ParseDuration(cmp.Or(entry.Timeout, "1m")); err != nil || c.source.Patience <= 0 {
 		return fault.New(fault.Invalid, "timeout %q is not a length of time", entry.Timeout).Fix("Write it like 30s or 5m.")
 	}

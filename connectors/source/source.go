@@ -25,11 +25,12 @@ type Config struct {
 	Dir string
 
 	// These are for shares; see share.Config.
-	Key      func(context.Context) (string, error)
-	HostKeys []string
-	Domain   string
-	Encrypt  bool
-	Patience time.Duration
+	Key            func(context.Context) (string, error)
+	HostKeys       []string
+	Domain         string
+	Encrypt        bool
+	Patience       time.Duration
+	MaxConnections int
 }
 
 // Source is a database, or a share as package files has it. It is used by one goroutine at a time.

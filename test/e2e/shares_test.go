@@ -52,6 +52,19 @@ func TestFilesFromRealServers(t *testing.T) {
 	})
 }
 
+func TestACopyOfManyFilesKeepsToMaxConnections(t *testing.T) {
+	onEachFileServer(t, func(s *shareSite, _ *testenv.FileServer, proxy *rig.Proxy) {
+		s.configure("max_connections: 2", "")
+		for i := range 600 {
+			s.put(fmt.Sprint(i, ".txt"), "x")
+		}
+		s.copied(filesJob("raw", "match: '**'"), 600, 0, 0)
+		if made := proxy.Accepted.Load(); made > 2 {
+			s.Fatalf("the copy made %d connections", made)
+		}
+	})
+}
+
 func TestALargeFileGoesOnFromWhereItWas(t *testing.T) {
 	const size = 40 << 20
 	onEachFileServer(t, func(s *shareSite, server *testenv.FileServer, proxy *rig.Proxy) {

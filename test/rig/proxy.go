@@ -11,6 +11,8 @@ import (
 // Proxy is a link on loopback that can be cut.
 type Proxy struct {
 	Address string
+	// Accepted counts the connections.
+	Accepted atomic.Int64
 	// Sent counts the bytes that went towards the target.
 	Sent atomic.Int64
 	// CutAfter, if not 0, cuts each connection once it has carried that many bytes towards the target.
@@ -36,6 +38,7 @@ func NewProxy(target string) (*Proxy, error) {
 			if err != nil {
 				return
 			}
+			p.Accepted.Add(1)
 			go p.forward(near, target)
 		}
 	}()

@@ -22,7 +22,7 @@ func Opener(open share.Opener) source.Opener {
 	return func(c source.Config) (source.Source, error) {
 		opened, err := open(share.Config{
 			URL: c.URL, Dir: c.Dir, Credentials: c.Credentials,
-			Key: c.Key, HostKeys: c.HostKeys, Domain: c.Domain, Encrypt: c.Encrypt, Patience: c.Patience,
+			Key: c.Key, HostKeys: c.HostKeys, Domain: c.Domain, Encrypt: c.Encrypt, Patience: c.Patience, MaxConnections: c.MaxConnections,
 		})
 		if err != nil {
 			return nil, err
