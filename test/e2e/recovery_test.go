@@ -182,7 +182,7 @@ func (s *site) reading() bool {
 
 func TestRecoveryAfterACancelAndWhileWaiting(t *testing.T) {
 	s := newSite(t, testenv.Postgres)
-	s.throttled("2MB/s")
+	s.throttled("750KB/s") // too slow to finish in the five seconds that a stopping agent gives its work
 	first := s.submit(appendTable, "--detach").ID
 	s.sent(3 << 20)
 	second := s.submit(appendTable, "--detach").ID
