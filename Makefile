@@ -23,6 +23,8 @@ fetch:
 
 # Most tests wait on servers and clocks, so more run at once than there are cores.
 test: export OUTFLOW_TEST_SKIPS := $(SKIPS)
+# The detector would hold each command for a second at its exit, in which a small table is read to its end.
+test: export GORACE := atexit_sleep_ms=0
 test: fetch
 	@rm -f $(SKIPS)
 	go test -count=1 -timeout 20m -p 3 -parallel 4 ./...
