@@ -75,7 +75,9 @@ func (c *Committer) nextCommit(ctx context.Context, attempt state.Attempt, table
 	if err := c.closeAttempt(ctx, table, target, head); err != nil {
 		return nil, err
 	}
-	if head.Cursor.CommitID == commitID(attempt) { // the sink would take this commit for one that it has
+	if used, err := idUsed(ctx, target, head, commitID(attempt), false); err != nil {
+		return nil, err
+	} else if used {
 		stale := fault.New(fault.Stale, "the lake is ahead of the relay's state, so the run goes on under a new lease")
 		return nil, cmp.Or[error](c.store.PassLease(ctx, attempt.Lease), stale)
 	}

@@ -77,11 +77,7 @@ func (c *Committer) Commit(ctx context.Context, attempt state.Attempt, end End, 
 			return err
 		}
 		started := time.Now()
-		target, err := c.open(table)
-		if err != nil {
-			return err
-		}
-		commit, err := c.ended(ctx, table, end)
+		target, commit, err := c.ended(ctx, table, end)
 		if err != nil {
 			return err
 		}
@@ -118,21 +114,24 @@ func (c *Committer) Commit(ctx context.Context, attempt state.Attempt, end End, 
 	})
 }
 
-// ended returns the commit that ends a table's latest attempt.
-func (c *Committer) ended(ctx context.Context, table *state.Table, end End) (sink.Commit, error) {
-	commit := table.Commit
+// ended returns the commit that ends a table's latest attempt, and where it goes.
+func (c *Committer) ended(ctx context.Context, table *state.Table, end End) (target destination.Table, commit sink.Commit, err error) {
+	if target, err = c.open(table); err != nil {
+		return target, commit, err
+	}
+	commit = table.Commit
 	if len(end.Cursor) > wire.MaxCursor {
-		return commit, fault.New(fault.Invalid, "a cursor has at most %d bytes", wire.MaxCursor)
+		return target, commit, fault.New(fault.Invalid, "a cursor has at most %d bytes", wire.MaxCursor)
 	} else if len(end.Cursor) > 0 {
 		commit.Position = end.Cursor
 	}
 	if commit.Key.Collations = end.Collations; len(end.Collations) != 0 && len(end.Collations) != len(commit.Key.Columns) {
-		return commit, fault.New(fault.Invalid, "the commit has %d collations for a key of %d columns", len(end.Collations), len(commit.Key.Columns))
+		return target, commit, fault.New(fault.Invalid, "the commit has %d collations for a key of %d columns", len(end.Collations), len(commit.Key.Columns))
 	}
 	commit.Replace = map[string]bool{}
 	for _, origin := range end.Replace {
 		if !table.Incremental {
-			return commit, fault.New(fault.Invalid, "the commit cannot replace the rows of %.80q", origin)
+			return target, commit, fault.New(fault.Invalid, "the commit cannot replace the rows of %.80q", origin)
 		}
 		commit.Replace[origin] = true
 	}
@@ -140,7 +139,7 @@ func (c *Committer) ended(ctx context.Context, table *state.Table, end End) (sin
 	if err == nil {
 		commit.Parts, err = choose(table, end.Chunks, staged)
 	}
-	return commit, err
+	return target, commit, err
 }
 
 // choose returns the parts of the one pass over each chunk that counts, and puts their totals in the table's report.

@@ -53,14 +53,21 @@ func (c *Committer) resumed(ctx context.Context, lease state.Lease, table *state
 		}
 		next.Commit.Write = task.Copy.Settings(table.Entry).Write
 	}
-	if head.Cursor.CommitID != table.Commit.ID {
-		if used, err := target.Files.HasSetAside(ctx, table.Commit.ID, table.Incremental); !used {
-			return &next, storageError(err)
-		}
+	if used, err := idUsed(ctx, target, head, table.Commit.ID, table.Incremental); !used {
+		return &next, err
 	}
-	// Under the same id the sink would take this commit for the earlier one, or that one's rejects and ledger for leftovers.
 	next.Commit.ID = table.Run + "_" + strings.ToLower(rand.Text()[:8])
 	return &next, nil
+}
+
+// idUsed reports whether an earlier commit has left its mark under the id. The sink would take a second commit with
+// that id for the first, or the first one's rejects and ledger for leftovers.
+func idUsed(ctx context.Context, target destination.Table, head sink.Head, id string, ledgers bool) (bool, error) {
+	if head.Cursor.Number == 0 || head.Cursor.CommitID == id {
+		return head.Cursor.CommitID == id, nil
+	}
+	used, err := target.Files.HasSetAside(ctx, id, ledgers)
+	return used, storageError(err)
 }
 
 // discardAt is discard, unless the table's commit may have landed before the head did, with rejects that are no longer
@@ -75,6 +82,7 @@ func (c *Committer) discardAt(ctx context.Context, table *state.Table, target de
 	case err != nil:
 		return false
 	case table.Status == api.Succeeded && table.RowsRejected > 0:
+	case table.Captures() && table.Landed.LastCommit == table.Commit.ID:
 	case recorded && (run != table.Run || !table.Captures() || table.Closed):
 		return c.discard(ctx, table, target)
 	}

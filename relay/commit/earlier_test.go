@@ -113,19 +113,46 @@ func (r *relay) submit(mode string) string {
 	return id
 }
 
-// plan takes the next run as far as its plan.
-func (r *relay) plan() (attempt state.Attempt, planned commit.Planned) {
+// take leases the next run, and declares its table.
+func (r *relay) take() state.Lease {
 	r.Helper()
 	task, err := r.Take(r.Context(), state.BuiltIn, state.CopySlot, nil, 0)
 	r.must(err)
-	attempt = state.Attempt{Lease: task.Lease, Number: 1}
 	_, _, err = r.Declare(r.Context(), task.Lease, []run.Declared{{Name: spec.Name{Schema: "s", Table: "t"}}})
 	r.must(err)
-	recalled, err := r.Committer.Recall(r.Context(), task.Lease, 0)
+	return task.Lease
+}
+
+func (r *relay) planAttempt(attempt state.Attempt) (commit.Planned, error) {
+	r.Helper()
+	recalled, err := r.Committer.Recall(r.Context(), attempt.Lease, 0)
 	r.must(err)
-	planned, err = r.Committer.Plan(r.Context(), attempt, commit.Plan{Schema: batch.Schema{{Name: "n", Type: batch.Of(batch.Text)}}, Chunks: 1, After: recalled.Number})
+	return r.Committer.Plan(r.Context(), attempt, commit.Plan{Schema: batch.Schema{{Name: "n", Type: batch.Of(batch.Text)}}, Chunks: 1, After: recalled.Number})
+}
+
+// plan takes the next run as far as its plan.
+func (r *relay) plan() (state.Attempt, commit.Planned) {
+	r.Helper()
+	attempt := state.Attempt{Lease: r.take(), Number: 1}
+	planned, err := r.planAttempt(attempt)
 	r.must(err)
 	return attempt, planned
+}
+
+func (r *relay) commit(attempt state.Attempt, planned commit.Planned, value string) error {
+	r.upload(attempt, 0, sink.Rows, planned.Schema, value)
+	r.upload(attempt, 1, sink.Rejects, batch.RejectsSchema, value)
+	return r.Committer.Commit(r.Context(), attempt, commit.End{Chunks: []commit.ChunkEnd{{Parts: 2, Rows: 2}}}, func(*api.Report) {})
+}
+
+// capture makes one of the commits of a run that captures changes.
+func (r *relay) capture(lease state.Lease, number int, value string) error {
+	attempt := state.Attempt{Lease: lease, Number: number}
+	planned, err := r.planAttempt(attempt)
+	if err != nil {
+		return err
+	}
+	return r.commit(attempt, planned, value)
 }
 
 func (r *relay) upload(attempt state.Attempt, sequence int, kind sink.PartKind, schema batch.Schema, value string) {
@@ -148,9 +175,7 @@ func (r *relay) upload(attempt state.Attempt, sequence int, kind sink.PartKind, 
 func (r *relay) finish(attempt state.Attempt, planned commit.Planned, value string) api.Status {
 	var failure error
 	if !planned.Committed {
-		r.upload(attempt, 0, sink.Rows, planned.Schema, value)
-		r.upload(attempt, 1, sink.Rejects, batch.RejectsSchema, value)
-		failure = r.Committer.Commit(r.Context(), attempt, commit.End{Chunks: []commit.ChunkEnd{{Parts: 2, Rows: 2}}}, func(*api.Report) {})
+		failure = r.commit(attempt, planned, value)
 	}
 	r.must(r.Finish(r.Context(), attempt.Lease, nil, failure, state.Work{}))
 	ended, err := r.Store.Run(r.Context(), attempt.Lease.Task, 0)
@@ -244,4 +269,33 @@ func TestACommitInDoubtIsFoundThoughAnotherFollowsIt(t *testing.T) {
 		t.Errorf("a retry would append the rows again: %v", err)
 	}
 	r.expect("a", "b")
+}
+
+func TestACaptureFromABackupKeepsTheRejectsOfEveryCommitSince(t *testing.T) {
+	r := newRelay(t)
+	r.submit(spec.CDC)
+	restore := r.snapshot()
+	lease := r.take()
+	r.must(r.capture(lease, 1, "a"))
+	r.must(r.capture(lease, 2, "b"))
+	restore()
+	err := r.capture(r.take(), 1, "c")
+	if fault.KindOf(err) == fault.Stale {
+		err = r.capture(r.take(), 1, "c")
+	}
+	r.must(err)
+	r.expect("a", "b", "c")
+}
+
+func TestACaptureThatCouldNotCleanUpKeepsItsRejectsOnceTheTableHasGoneOn(t *testing.T) {
+	r := newRelay(t)
+	r.submit(spec.CDC)
+	lease := r.take()
+	r.must(r.capture(lease, 1, "a"))
+	r.must(r.Store.SettleTable(r.Context(), lease.Task, 0, func(t *state.Table) { t.Staged = true }))
+	restore := r.snapshot()
+	r.must(r.capture(lease, 2, "b"))
+	restore()
+	r.must(r.capture(lease, 3, "c"))
+	r.expect("a", "b", "c")
 }

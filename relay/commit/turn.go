@@ -77,11 +77,7 @@ func (c *Committer) complete(ctx context.Context, table *state.Table) error {
 	if err := json.Unmarshal(table.Ending, &end); err != nil {
 		return err
 	}
-	target, err := c.open(table)
-	if err != nil {
-		return err
-	}
-	commit, err := c.ended(ctx, table, end)
+	target, commit, err := c.ended(ctx, table, end)
 	if err != nil {
 		return err
 	}
