@@ -84,7 +84,7 @@ func (s sourceConfig) check(name string, destinations map[string]destination.Con
 
 // privateFiles returns the relay's state, which its keys lie beside, and the secrets that relay.yaml refers to.
 func (c *config) privateFiles(dir string) (paths []string) {
-	files := append(secretFiles(reflect.ValueOf(c)), stateFile, c.WebSocket.Key)
+	files := append(secretFiles(reflect.ValueOf(c)), stateFile, c.WebSocket.Key, c.API.Key)
 	if c.Vault != nil && c.Vault.Cert != nil {
 		files = append(files, c.Vault.Cert.KeyFile)
 	}
