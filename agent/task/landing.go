@@ -12,7 +12,6 @@ import (
 	"outflow/internal/fault"
 	"outflow/protocol/batch"
 	"outflow/protocol/part"
-	"outflow/protocol/spec"
 	"outflow/protocol/wire"
 )
 
@@ -34,11 +33,8 @@ func (k *capture) newLanding(ctx context.Context, g *group, t *captured) (l *lan
 	if len(l.description.Key) == 0 {
 		l.description.Key = t.finding.Identity
 	}
-	entry := k.request.Tables[t.entry]
-	if pattern, _ := spec.ParsePattern(entry.Name); pattern.Wild() {
-		entry.Columns = nil
-	}
-	if l.choice, err = choose.Columns(t.relation, l.description, g.hidden, t.settings, entry.Columns); err != nil {
+
+	if l.choice, err = choose.Columns(t.relation, l.description, g.hidden, t.settings, k.request.Tables[t.entry].OwnColumns()); err != nil {
 		return nil, err
 	}
 	compare := func(filter source.Filter) (batch.Collation, []string, error) {

@@ -29,11 +29,8 @@ func (g *group) prepare(j *job) (t *tableCopy, err error) {
 	if t.description, err = g.snapshot.Describe(j.relation); err != nil {
 		return nil, err
 	}
-	entry := g.request.Tables[j.entry]
-	if pattern, _ := spec.ParsePattern(entry.Name); pattern.Wild() {
-		entry.Columns = nil
-	}
-	if t.choice, err = choose.Columns(j.relation, t.description, g.hidden, t.settings, entry.Columns); err != nil {
+
+	if t.choice, err = choose.Columns(j.relation, t.description, g.hidden, t.settings, g.request.Tables[j.entry].OwnColumns()); err != nil {
 		return nil, err
 	}
 	if t.shape, err = shape.New(t.choice.Lands, t.settings); err != nil {

@@ -72,7 +72,17 @@ type Entry struct {
 	Query string `json:"query,omitempty" expr:"sql" doc:"A SELECT statement, in place of name."`
 	// Statement is Query in pieces, if it had expressions.
 	Statement Statement `json:"statement,omitempty" hidden:"true" expr:"sql"`
-	Settings  `json:",inline"`
+	// Matched says that a retry has put Name in place of a pattern that had settings for columns.
+	Matched  bool `json:"matched,omitempty" hidden:"true"`
+	Settings `json:",inline"`
+}
+
+// OwnColumns returns the settings for columns that were written for one table alone, which must have those columns.
+func (e Entry) OwnColumns() map[string]Column {
+	if pattern, _ := ParsePattern(e.Name); pattern.Wild() || e.Matched {
+		return nil
+	}
+	return e.Columns
 }
 
 // Settings say how a table is copied.

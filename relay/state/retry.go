@@ -116,7 +116,7 @@ func (t *tx) remainder(run string) *spec.Copy {
 		} else {
 			entry := task.Copy.Tables[table.Entry]
 			if pattern, err := spec.ParsePattern(entry.Name); err == nil && pattern.Wild() {
-				entry.Name = table.Source.String()
+				entry.Name, entry.Matched = table.Source.String(), len(entry.Columns) > 0
 			}
 			rest.Tables = append(rest.Tables, entry)
 		}

@@ -179,8 +179,8 @@ func TestALookupHeedsTheSitesRules(t *testing.T) {
 
 func TestARetryCopiesOnlyTheTablesThatFailed(t *testing.T) {
 	s := newSite(t, testenv.SQLite)
-	s.db.Do("CREATE TABLE a1 (id int); CREATE TABLE a2 (id int); INSERT INTO a1 VALUES (1); INSERT INTO a2 VALUES ('x')")
-	s.save("name: job\nparameters: {to: own}\n"+fromDB+"\nto: {destination: lake, path: '${{ params.to }}'}\ntables: [{name: 'a*', as: '{table}', write: append}]",
+	s.db.Do("CREATE TABLE a1 (id int, note text); CREATE TABLE a2 (id int); INSERT INTO a1 VALUES (1, 'n'); INSERT INTO a2 VALUES ('x')")
+	s.save("name: job\nparameters: {to: own}\n"+fromDB+"\nto: {destination: lake, path: '${{ params.to }}'}\ntables: [{name: 'a*', as: '{table}', write: append, columns: {note: {skip: true}}}]",
 		"kind: pipeline\nname: inner\nsteps: [{name: load, copy: job, with: {to: piped}}]\noutputs: {rows: '${{ steps.load.outputs.rows_written }}'}",
 		"kind: pipeline\nname: outer\nsteps: [{name: inner, pipeline: inner}]\noutputs: {rows: '${{ steps.inner.outputs.rows }}'}")
 	alone, piped := s.runs("run", "job"), s.runs("run", "outer")
