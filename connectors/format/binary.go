@@ -5,6 +5,7 @@ import (
 	"bytes"
 	"errors"
 	"io"
+	"math"
 
 	"outflow/connectors/format/avrofile"
 	"outflow/connectors/format/grid"
@@ -51,9 +52,15 @@ func openParquet(in *input) (*record.Source, error) {
 	if err != nil {
 		return nil, damaged("Parquet", err)
 	}
-	in.later(reader.Close)
 	if reader.Expanded > in.allowance.most {
 		return nil, in.allowance.exceeded()
+	}
+	if piece := in.piece; piece.Length < piece.File.Size {
+		// Each piece has the share of the row groups that it has of the bytes.
+		group := func(offset int64) int {
+			return int(math.Round(float64(offset) / float64(piece.File.Size) * float64(reader.Groups())))
+		}
+		reader.Within(group(piece.Offset), group(piece.Offset+piece.Length))
 	}
 	source.Reader = explained{reader, "Parquet"}
 	return source, nil

@@ -204,7 +204,8 @@ pq.write_table(table, path, row_group_size=2, `
 	const want = "i:int8|u:decimal(20,0)|w:int64|s|d:decimal(30,2)|on:date|at:timestamp|t|l:list<list<int64>>|p:struct<a:list<struct<b:float64>>,c:boolean>|m:map<text,int32>\n" +
 		`-1|18446744073709551615|4294967295|é|-1.50|1969-12-31|1969-12-31 23:59:59.25Z|23:59:59.25|["[\"1\",null]","[]",null]|["[\"[\\\"1.5\\\"]\",null]","true"]|["k","1","n",null]` +
 		"\n~|0|0||~|~|~|~|[]|[null,null]|[]\n3|~|~|~|0.00|~|~|~|~|~|~"
-	for _, options := range []string{"compression='snappy'", "compression='zstd', use_dictionary=False", "compression='gzip', use_deprecated_int96_timestamps=True"} {
+	for _, options := range []string{"compression='snappy'", "compression='zstd', use_dictionary=False", "compression='gzip', use_deprecated_int96_timestamps=True",
+		"data_page_version='2.0'", "data_page_version='2.0', compression='none', use_dictionary=False"} {
 		expectPacked(t, "a.parquet", written(t, script+options+")"), "", want)
 	}
 }

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"slices"
 	"strconv"
+	"unicode/utf8"
 
 	"outflow/connectors/format/record"
 	"outflow/connectors/format/spelling"
@@ -138,7 +139,7 @@ func (t *Table) foundAsText(path string) bool {
 func (c *converter) appendTyped(column *batch.Column, v *record.Value) error {
 	switch from := v.Type.Kind; {
 	case from == batch.Text:
-		if !batch.Of(batch.Text).Fits(v.Text) {
+		if c.kind == batch.Text || !utf8.Valid(v.Text) {
 			return column.AppendParsed(v.Text)
 		}
 		return c.style.Append(column, v.Text)

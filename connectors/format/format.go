@@ -91,9 +91,12 @@ type Piece struct {
 func Whole(file storage.Object) Piece { return Piece{File: file, Length: file.Size} }
 
 // Split cuts a file into 1 to most pieces that hold each row once, and can be read at the same time.
-// Only large, uncompressed, delimited UTF-8 is cut; for any other file nothing is read. A cut costs up to 16 MiB
+// Only large Parquet, and large, uncompressed, delimited UTF-8 are cut; for any other file nothing is read. A cut costs up to 16 MiB
 // of reading, so ask for a small multiple of the readers. The rows count only if every piece is read without error.
 func (t *Table) Split(ctx context.Context, file storage.Object, most int) ([]Piece, error) {
+	if t.plainParquet(file.Path) {
+		return t.splitParquet(ctx, file, min(int64(most), file.Size/smallestParquetPiece))
+	}
 	return t.split(ctx, file, min(int64(most), file.Size/smallestPiece))
 }
 

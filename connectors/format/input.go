@@ -16,6 +16,7 @@ type input struct {
 	name      string
 	plainName string  // without the extension for compression
 	file      *stored // nil if the bytes are not the stored ones
+	piece     Piece   // what is wanted of a Parquet file
 	allowance *allowance
 	cleanups  []func()
 }

@@ -43,9 +43,17 @@ func (t *Table) load(ctx context.Context, file *opened, into *batch.Builder) (er
 	l.learn()
 	into.Place = func() string { return file.place(file.Line()) }
 	name := []byte(strings.ToValidUTF8(file.name, "?"))
+	inRuns := l.chooseColumns()
 	for rows := 0; ; rows++ {
-		if rows%1024 == 0 && ctx.Err() != nil {
+		if (inRuns || rows%1024 == 0) && ctx.Err() != nil {
 			return context.Cause(ctx)
+		}
+		if inRuns {
+			if added, err := l.addRun(name); err != nil {
+				return err
+			} else if added {
+				continue
+			}
 		}
 		values, err := file.Next()
 		if err == nil && l.names != nil {

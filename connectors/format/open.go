@@ -68,7 +68,7 @@ func (o *opened) fail(err error) error { return fmt.Errorf("%s: %w", o.place(o.L
 
 // each calls visit for the piece, or for each entry if it is an archive. It passes over what is empty.
 func (t *Table) each(ctx context.Context, piece Piece, visit func(*opened) error) error {
-	if piece.Offset > 0 {
+	if piece.Offset > 0 && !t.plainParquet(piece.File.Path) {
 		return t.resume(ctx, piece, visit)
 	}
 	return t.unpack(ctx, piece, func(in *input) error {

@@ -48,6 +48,10 @@ func (t *Table) unpack(ctx context.Context, piece Piece, visit func(*input) erro
 	file := &stored{ctx: ctx, store: t.store, path: piece.File.Path, size: piece.Length}
 	defer file.close()
 	in := &input{Reader: io.NewSectionReader(file, 0, file.size), name: file.path, file: file, allowance: &allowance{ctx: ctx, most: most}}
+	if t.plainParquet(file.path) {
+		file.size, in.piece = piece.File.Size, piece
+		in.Reader = io.NewSectionReader(file, 0, file.size)
+	}
 	var compression string
 	if compression, in.plainName = compressionOf(in.name, t.options.Read.Compression); compression == "zip" {
 		return t.unzip(in, visit)

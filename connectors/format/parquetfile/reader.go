@@ -1,36 +1,47 @@
-// Package parquetfile reads Parquet files, a few rows at a time.
+// Package parquetfile reads Parquet files, a page of each column at a time. The library reads the footer and undoes
+// the compression; its own readers box every value, and refuse pages whose count of NULLs leaves out NULL lists.
 package parquetfile
 
 import (
 	"errors"
 	"fmt"
 	"io"
+	"slices"
 
 	"github.com/parquet-go/parquet-go"
+	"github.com/parquet-go/parquet-go/format"
 
 	"outflow/connectors/format/record"
 	"outflow/protocol/batch"
 )
 
-// Reader is a record.Reader of a file's rows.
+// Reader is a record.Columnar of a file's rows.
 type Reader struct {
 	// Expanded is the size that the file states for its data after decompression.
 	Expanded int64
 
 	root    *node
-	groups  []parquet.RowGroup
-	rows    parquet.Rows
-	left    int64 // rows of the group in hand
-	buffer  [32]parquet.Row
-	pending []parquet.Row
-	leaves  [][]parquet.Value // what remains of the row in hand, by leaf
+	wanted  []*node // of its children
+	size    int64
+	groups  []format.RowGroup // after the one in hand
+	left    int64             // rows of the group in hand
+	columns []column          // by leaf
 	values  []record.Value
+	text    []byte // of the values of the row in hand that are not in a page
+	cells   int    // of that row
 	count   int64
 }
 
-// survive turns the library's panic on a malformed file into an error.
+// failure carries an error out of the assembly of a row.
+type failure struct{ error }
+
+// survive turns a failure, or a panic on a malformed file, into an error.
 func survive(err *error) {
-	if cause := recover(); cause != nil {
+	switch cause := recover().(type) {
+	case nil:
+	case failure:
+		*err = cause.error
+	default:
 		*err = fmt.Errorf("its structure is not valid: %v", cause)
 	}
 }
@@ -42,68 +53,91 @@ func Open(r io.ReaderAt, size int64) (_ *Reader, _ *record.Source, err error) {
 	if err != nil {
 		return nil, nil, err
 	}
-	root, err := (&tree{elements: file.Metadata().Schema}).build(file.Root(), 0)
-	if err != nil {
+	reader := &Reader{size: size, groups: file.Metadata().RowGroups}
+	schema := &tree{elements: file.Metadata().Schema, text: &reader.text}
+	if reader.root, err = schema.build(file.Root(), 0); err != nil {
 		return nil, nil, err
 	}
-	reader := &Reader{root: root, groups: file.RowGroups(), leaves: make([][]parquet.Value, root.end)}
-	for _, group := range file.Metadata().RowGroups {
+	shared, ahead := new(scratch), min(max(1<<20/len(schema.leaves), 1<<10), 64<<10)
+	for _, leaf := range schema.leaves {
+		reader.columns = append(reader.columns, column{node: leaf, scratch: shared, pages: pages{file: r, ahead: ahead}})
+	}
+	reader.wanted, reader.values = reader.root.children, make([]record.Value, len(reader.root.children))
+	for _, group := range reader.groups {
 		reader.Expanded += min(max(group.TotalByteSize, 0), 1<<40)
 	}
-	return reader, &record.Source{Reader: reader, Columns: root.of.Fields, Unit: "row"}, nil
+	return reader, &record.Source{Reader: reader, Columnar: reader, Columns: reader.root.of.Fields, Unit: "row"}, nil
 }
 
-// Close releases the pages in hand.
-func (r *Reader) Close() {
-	if r.rows != nil {
-		_ = r.rows.Close() // they were only read
-		r.rows = nil
+// Groups returns the number of row groups, before any is read.
+func (r *Reader) Groups() int { return len(r.groups) }
+
+// Within leaves out all row groups but those from first to before end. Rows keep their numbers.
+func (r *Reader) Within(first, end int) {
+	for _, group := range r.groups[:first] {
+		r.count += group.NumRows
+	}
+	r.groups = r.groups[first:end]
+}
+
+// Only implements record.Columnar. Without any place it reads the first column, which shows that the rows exist.
+func (r *Reader) Only(places []int) {
+	r.wanted = slices.DeleteFunc(slices.Clone(r.root.children), func(n *node) bool { return !slices.Contains(places, n.place) })
+	if len(r.wanted) == 0 {
+		r.wanted = r.root.children[:1]
 	}
 }
 
 // Line implements record.Reader.
 func (r *Reader) Line() int64 { return r.count }
 
+// enter makes sure that the row group in hand has another row.
+func (r *Reader) enter() error {
+	for r.left == 0 {
+		for i := range r.columns {
+			if !r.columns[i].done() {
+				return errCount
+			}
+		}
+		if len(r.groups) == 0 {
+			return io.EOF
+		}
+		group := &r.groups[0]
+		if r.left, r.groups = group.NumRows, r.groups[1:]; r.left < 0 || len(group.Columns) != len(r.columns) {
+			return errors.New("a row group does not match the schema")
+		}
+		for _, field := range r.wanted {
+			for leaf := field.first; leaf < field.end; leaf++ {
+				if err := r.columns[leaf].start(&group.Columns[leaf].MetaData, r.size); err != nil {
+					return err
+				}
+			}
+		}
+	}
+	return nil
+}
+
 // Next implements record.Reader.
 func (r *Reader) Next() (_ []record.Value, err error) {
 	defer survive(&err)
 	r.count++
-	for len(r.pending) == 0 {
-		if err := r.fetch(); err != nil {
-			return nil, err
-		}
+	if err := r.enter(); err != nil {
+		return nil, err
 	}
-	row := r.pending[0]
-	if r.pending = r.pending[1:]; len(row) > record.MaxValues {
-		return nil, record.ErrTooMany
-	}
-	row.Range(func(leaf int, values []parquet.Value) bool {
-		r.leaves[leaf] = values
-		return true
-	})
-	r.values = r.values[:0]
-	for _, column := range r.root.children {
-		r.values = append(r.values, r.field(column))
+	r.left, r.cells, r.text = r.left-1, 0, r.text[:0]
+	for _, field := range r.wanted {
+		r.values[field.place] = r.field(field)
 	}
 	return r.values, nil
 }
 
-func (r *Reader) fetch() error {
-	if r.left <= 0 {
-		if r.Close(); len(r.groups) == 0 {
-			return io.EOF
-		}
-		r.rows, r.left, r.groups = r.groups[0].Rows(), r.groups[0].NumRows(), r.groups[1:]
-		return nil
+// leaf returns a column with a cell in its window.
+func (r *Reader) leaf(i int) *column {
+	c := &r.columns[i]
+	if err := c.ready(); err != nil {
+		panic(failure{err})
 	}
-	n, err := r.rows.ReadRows(r.buffer[:])
-	if r.pending, r.left = r.buffer[:n], r.left-int64(n); err != nil && !errors.Is(err, io.EOF) {
-		return err
-	}
-	if n == 0 || r.left < 0 {
-		return errors.New("a row group does not have the number of rows that it states")
-	}
-	return nil
+	return c
 }
 
 // field assembles all of a field's occurrences from the levels of its leaves.
@@ -111,27 +145,37 @@ func (r *Reader) field(n *node) (v record.Value) {
 	if n.repeated {
 		v.Kind = record.List
 	}
-	if r.leaves[n.first][0].DefinitionLevel() < n.definition {
+	first := r.leaf(n.first)
+	if int(first.definitions[first.cell]) < n.definition {
 		for leaf := n.first; leaf < n.end; leaf++ {
-			r.leaves[leaf] = r.leaves[leaf][1:]
+			r.pass(r.leaf(leaf), false).cell++
 		}
 		return v
 	}
 	if !n.repeated {
 		return r.occurrence(n)
 	}
-	for more := true; more; more = len(r.leaves[n.first]) > 0 && r.leaves[n.first][0].RepetitionLevel() >= n.repetition {
+	for more := true; more; more = !first.done() && int(r.leaf(n.first).repetitions[first.cell]) >= n.repetition {
 		v.Members = append(v.Members, r.occurrence(n))
 	}
 	return v
 }
 
+// pass counts a column's next cell, and checks it against what the first leaf of its group has said.
+func (r *Reader) pass(c *column, present bool) *column {
+	if r.cells++; r.cells > record.MaxValues {
+		panic(failure{record.ErrTooMany})
+	}
+	if (int(c.definitions[c.cell]) == c.definition) != present {
+		panic(failure{errors.New("the columns of a nested value disagree")})
+	}
+	return c
+}
+
 func (r *Reader) occurrence(n *node) record.Value {
 	switch {
 	case n.convert != nil:
-		v := r.leaves[n.first][0]
-		r.leaves[n.first] = r.leaves[n.first][1:]
-		return n.convert(v)
+		return n.convert(r.pass(r.leaf(n.first), true).take())
 	case n.wrapper && n.of.Kind == batch.Map && n.children[0].repeated:
 		pairs := record.Value{Kind: record.List}
 		for _, entry := range r.field(n.children[0]).Members {

@@ -4,7 +4,6 @@ import (
 	"encoding/binary"
 	"errors"
 	"math"
-	"math/big"
 	"strconv"
 	"time"
 
@@ -27,7 +26,12 @@ type node struct {
 	children               []*node
 	// wrapper says that the group stands for its only child, as the outer levels of a list or map do.
 	wrapper bool
-	convert func(parquet.Value) record.Value
+	place   int // among its siblings
+
+	// These are set for a leaf. If same, its values are stored as a batch keeps them.
+	layout
+	convert converter
+	same    bool
 }
 
 // whole returns the type of all the field's occurrences.
@@ -41,7 +45,8 @@ func (n *node) whole() batch.Type {
 // tree builds nodes from the schema's elements, which are in depth-first order.
 type tree struct {
 	elements []format.SchemaElement
-	leaves   int
+	leaves   []*node
+	text     *[]byte // takes what converters write
 }
 
 func (t *tree) build(column *parquet.Column, depth int) (*node, error) {
@@ -50,12 +55,15 @@ func (t *tree) build(column *parquet.Column, depth int) (*node, error) {
 	}
 	element := t.elements[0]
 	t.elements = t.elements[1:]
-	n := &node{name: column.Name(), repeated: column.Repeated(), first: t.leaves,
+	n := &node{name: column.Name(), repeated: column.Repeated(), first: len(t.leaves),
 		definition: column.MaxDefinitionLevel(), repetition: column.MaxRepetitionLevel()}
 	if column.Leaf() {
-		t.leaves++
-		n.end = t.leaves
-		n.of, n.convert = leaf(column.Type(), element.Type.V)
+		t.leaves, n.end = append(t.leaves, n), n.first+1
+		n.layout = layout{element.Type.V, widths[element.Type.V]}
+		if n.physical == format.FixedLenByteArray {
+			n.width = max(0, int(element.TypeLength.V))
+		}
+		n.of, n.convert = t.leaf(n, column.Type())
 		return n, nil
 	}
 	n.of.Kind = batch.Struct
@@ -64,9 +72,10 @@ func (t *tree) build(column *parquet.Column, depth int) (*node, error) {
 		if err != nil {
 			return nil, err
 		}
+		child.place = len(n.children)
 		n.children, n.of.Fields = append(n.children, child), append(n.of.Fields, batch.Field{Name: child.name, Type: child.whole()})
 	}
-	if n.end = t.leaves; n.end == n.first {
+	if n.end = len(t.leaves); n.end == n.first {
 		return nil, errors.New("a group has no fields")
 	}
 	if depth > 0 && len(n.children) == 1 && n.children[0].repeated {
@@ -92,72 +101,75 @@ func (n *node) unwrap(element format.SchemaElement) {
 	}
 }
 
-type converter = func(parquet.Value) record.Value
+// converter takes a value as values.at returns it.
+type converter = func(number int64, bytes []byte) record.Value
 
-func leaf(of parquet.Type, physical format.Type) (batch.Type, converter) {
-	integer := func(v parquet.Value) int64 {
-		if physical == format.Int32 {
-			return int64(v.Int32())
-		}
-		return v.Int64()
-	}
+var widths = map[format.Type]int{format.Int32: 4, format.Float: 4, format.Int64: 8, format.Double: 8, format.Int96: 12}
+
+func (t *tree) leaf(n *node, of parquet.Type) (batch.Type, converter) {
+	whole, inBytes := n.physical == format.Int32 || n.physical == format.Int64, n.physical == format.ByteArray || n.physical == format.FixedLenByteArray
 	numbers := func(kind batch.Kind) (batch.Type, converter) {
-		return batch.Of(kind), func(v parquet.Value) record.Value { return record.Number(kind, integer(v)) }
+		n.same = true
+		typed := record.Number(kind, 0).Type
+		return *typed, func(number int64, _ []byte) record.Value {
+			return record.Value{Kind: record.Typed, Type: typed, Number: number}
+		}
 	}
 	bytes := func(kind batch.Kind) (batch.Type, converter) {
-		return batch.Of(kind), func(v parquet.Value) record.Value { return record.Bytes(kind, v.ByteArray()) }
+		n.same = n.physical == format.ByteArray
+		typed := record.Bytes(kind, nil).Type
+		return *typed, func(_ int64, bytes []byte) record.Value {
+			return record.Value{Kind: record.Typed, Type: typed, Text: bytes}
+		}
 	}
 	var logical format.LogicalTypeValue
 	if annotation := of.LogicalType(); annotation != nil {
 		logical = annotation.Value
 	}
 	switch logical := logical.(type) {
-	case *format.StringType, *format.EnumType, *format.JsonType, *format.NullType:
+	case *format.NullType:
 		return bytes(batch.Text)
+	case *format.StringType, *format.EnumType, *format.JsonType:
+		if inBytes {
+			return bytes(batch.Text)
+		}
 	case *format.UUIDType:
-		return batch.Of(batch.Text), func(v parquet.Value) record.Value { return record.Written(uuid.UUID(v.ByteArray()).String()) }
+		return batch.Of(batch.Text), func(_ int64, v []byte) record.Value { return record.Written(uuid.UUID(v).String()) }
 	case *format.Float16Type:
-		return batch.Of(batch.Float32), func(v parquet.Value) record.Value {
-			return record.Float32(half(binary.LittleEndian.Uint16(v.ByteArray())))
+		return batch.Of(batch.Float32), func(_ int64, v []byte) record.Value { return record.Float32(half(binary.LittleEndian.Uint16(v))) }
+	case *format.DecimalType:
+		scale := int(min(max(logical.Scale, 0), 1000))
+		return batch.DecimalOf(int(logical.Precision), scale), func(number int64, bytes []byte) record.Value {
+			return record.Decimal(t.text, number, bytes, scale)
 		}
 	case *format.DateType:
-		return numbers(batch.Date)
+		if n.physical == format.Int32 {
+			return numbers(batch.Date)
+		}
 	case *format.TimeType:
-		return batch.Of(batch.Text), func(v parquet.Value) record.Value {
-			return record.Clock(time.Duration(integer(v)) * unit(logical.Unit))
+		if whole {
+			return batch.Of(batch.Text), func(v int64, _ []byte) record.Value { return record.Clock(time.Duration(v) * unit(logical.Unit)) }
 		}
 	case *format.TimestampType:
 		kind, perSecond := batch.TimestampNTZ, int64(time.Second/unit(logical.Unit))
 		if logical.IsAdjustedToUTC {
 			kind = batch.Timestamp
 		}
-		return batch.Of(kind), func(v parquet.Value) record.Value {
-			return record.Moment(kind, time.Unix(v.Int64()/perSecond, v.Int64()%perSecond*(1e9/perSecond)))
-		}
-	case *format.DecimalType:
-		scale := int(min(logical.Scale, 1000))
-		return batch.DecimalOf(int(logical.Precision), scale), func(v parquet.Value) record.Value {
-			if physical == format.Int32 || physical == format.Int64 {
-				return record.Written(batch.FormatDecimal(big.NewInt(integer(v)), scale))
+		if whole && perSecond == 1e6 {
+			return numbers(kind)
+		} else if whole {
+			return batch.Of(kind), func(v int64, _ []byte) record.Value {
+				return record.Moment(kind, time.Unix(v/perSecond, v%perSecond*(1e9/perSecond)))
 			}
-			return record.Written(batch.FormatDecimal(signed(v.ByteArray()), scale))
 		}
 	case *format.IntType:
-		switch {
-		case logical.IsSigned || logical.BitWidth < 32:
-			width := int(logical.BitWidth)
-			if !logical.IsSigned {
-				width *= 2
-			}
-			return numbers(batch.Kind("int" + strconv.Itoa(width)))
-		case logical.BitWidth == 32:
-			return batch.Of(batch.Int64), func(v parquet.Value) record.Value { return record.Number(batch.Int64, int64(v.Uint32())) }
+		if whole && (!logical.IsSigned || int(logical.BitWidth) < 8*n.width) {
+			return integers(logical)
 		}
-		return batch.DecimalOf(20, 0), func(v parquet.Value) record.Value { return record.Written(strconv.FormatUint(v.Uint64(), 10)) }
 	}
-	switch physical {
+	switch n.physical {
 	case format.Boolean:
-		return batch.Of(batch.Boolean), func(v parquet.Value) record.Value { return record.Boolean(v.Boolean()) }
+		return numbers(batch.Boolean)
 	case format.Int32:
 		return numbers(batch.Int32)
 	case format.Int64:
@@ -165,11 +177,30 @@ func leaf(of parquet.Type, physical format.Type) (batch.Type, converter) {
 	case format.Int96:
 		return batch.Of(batch.Timestamp), julian
 	case format.Float:
-		return batch.Of(batch.Float32), func(v parquet.Value) record.Value { return record.Float32(v.Float()) }
+		return numbers(batch.Float32)
 	case format.Double:
-		return batch.Of(batch.Float64), func(v parquet.Value) record.Value { return record.Float64(v.Double()) }
+		return numbers(batch.Float64)
 	}
 	return bytes(batch.Binary)
+}
+
+// integers serves those that are unsigned, or narrower than they are stored.
+func integers(of *format.IntType) (batch.Type, converter) {
+	width, mask := int(of.BitWidth), int64(-1)
+	switch {
+	case of.IsSigned:
+	case width == 64:
+		return batch.DecimalOf(20, 0), func(v int64, _ []byte) record.Value { return record.Written(strconv.FormatUint(uint64(v), 10)) }
+	default:
+		width, mask = 2*width, 1<<32-1
+	}
+	typed := record.Number(batch.Kind("int"+strconv.Itoa(width)), 0).Type
+	return *typed, func(v int64, _ []byte) record.Value {
+		if v &= mask; v<<(64-width)>>(64-width) != v {
+			return record.Written(strconv.FormatInt(v, 10))
+		}
+		return record.Value{Kind: record.Typed, Type: typed, Number: v}
+	}
 }
 
 func unit(of format.TimeUnit) time.Duration {
@@ -182,20 +213,11 @@ func unit(of format.TimeUnit) time.Duration {
 	return time.Nanosecond
 }
 
-// signed reads a big-endian number in two's complement.
-func signed(bytes []byte) *big.Int {
-	n := new(big.Int).SetBytes(bytes)
-	if len(bytes) > 0 && bytes[0] >= 0x80 {
-		n.Sub(n, new(big.Int).Lsh(big.NewInt(1), uint(8*len(bytes))))
-	}
-	return n
-}
-
 // julian reads the timestamps of Hive and Spark: nanoseconds into a Julian day.
-func julian(v parquet.Value) record.Value {
+func julian(_ int64, v []byte) record.Value {
 	const dayOf1970 = 2_440_588
-	words := v.Int96()
-	return record.Moment(batch.Timestamp, time.Unix((int64(int32(words[2]))-dayOf1970)*86400, int64(words[1])<<32|int64(words[0])))
+	day, nanos := int64(int32(binary.LittleEndian.Uint32(v[8:]))), int64(binary.LittleEndian.Uint64(v))
+	return record.Moment(batch.Timestamp, time.Unix((day-dayOf1970)*86400, nanos))
 }
 
 // half widens a 16-bit float.

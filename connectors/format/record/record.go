@@ -73,6 +73,18 @@ type Reader interface {
 	Line() int64
 }
 
+// Columnar is a Reader of a format that keeps each column's values together.
+type Columnar interface {
+	Reader
+	// Only, before the first record, leaves the values that are not at one of the places NULL and unread.
+	Only(places []int)
+	// Run returns how many of the next records AppendRun can take, and the most bytes that one has; or io.EOF.
+	// There are none while a value is nested, or might not fit its column's type.
+	Run() (rows, rowBytes int, err error)
+	// AppendRun adds such records to columns of the file's own types: to each the values at its place, or NULL for -1.
+	AppendRun(into []batch.Column, places []int, rows int) (size int, err error)
+}
+
 // Source is an open file.
 type Source struct {
 	Reader
@@ -86,6 +98,8 @@ type Source struct {
 	Markup bool
 	// CommaLikely says that the file is of a kind in which 1.234 often means more than a thousand.
 	CommaLikely bool
+	// Columnar is set if the format is.
+	Columnar Columnar
 	// Note tells what was left out.
 	Note string
 }

@@ -3,6 +3,7 @@ package record
 import (
 	"fmt"
 	"math"
+	"math/big"
 	"time"
 
 	"outflow/protocol/batch"
@@ -59,4 +60,36 @@ func Clock(sinceMidnight time.Duration) Value {
 		return Written(sinceMidnight.String())
 	}
 	return Written(fmt.Sprintf("%02d", int64(sinceMidnight/time.Hour)) + time.Time{}.Add(sinceMidnight).Format(":04:05.999999999"))
+}
+
+// Decimal returns the Literal for a count of 10^-scale, given as a number or as big-endian bytes in two's complement.
+// Its text is added to buffer.
+func Decimal(buffer *[]byte, number int64, bytes []byte, scale int) Value {
+	if len(bytes) > 0 {
+		var narrow bool
+		if number, narrow = Unscaled(bytes); !narrow {
+			wide := new(big.Int).SetBytes(bytes)
+			if bytes[0] >= 0x80 {
+				wide.Sub(wide, new(big.Int).Lsh(big.NewInt(1), uint(8*len(bytes))))
+			}
+			return Written(batch.FormatDecimal(wide, scale))
+		}
+	}
+	start := len(*buffer)
+	*buffer = batch.AppendScaled(*buffer, number, scale)
+	return Value{Kind: Literal, Text: (*buffer)[start:]}
+}
+
+// Unscaled reads big-endian bytes in two's complement, if 64 bits hold their number.
+func Unscaled(bytes []byte) (number int64, ok bool) {
+	if len(bytes) > 0 {
+		number = int64(int8(bytes[0])) >> 7
+	}
+	for _, b := range bytes {
+		if number<<8>>8 != number {
+			return 0, false
+		}
+		number = number<<8 | int64(b)
+	}
+	return number, true
 }

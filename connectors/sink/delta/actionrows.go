@@ -22,7 +22,6 @@ func eachRow(data []byte, wanted func(string) bool, take func(*action) error) er
 	if err != nil {
 		return err
 	}
-	defer reader.Close()
 	for {
 		values, err := reader.Next()
 		if errors.Is(err, io.EOF) {

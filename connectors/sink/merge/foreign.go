@@ -39,7 +39,8 @@ func openForeign(file *blocks, columns batch.Schema) (*foreign, error) {
 			f.schema, f.places = append(f.schema, column), append(f.places, place)
 		}
 	}
-	f.batch.Columns, file.streams = batch.NewColumns(f.schema), len(source.Columns)
+	reader.Only(f.places)
+	f.batch.Columns, file.streams = batch.NewColumns(f.schema), max(1, len(f.places))
 	return f, nil
 }
 

@@ -1,0 +1,80 @@
+package format
+
+import (
+	"context"
+	"io"
+
+	"outflow/connectors/format/parquetfile"
+	"outflow/connectors/storage"
+)
+
+// chooseColumns keeps a columnar file from reading what the table leaves out. It reports whether
+// every other column lands as the type that it has, so that rows can be added in runs.
+func (l *loader) chooseColumns() (inRuns bool) {
+	if l.file.Columnar == nil {
+		return false
+	}
+	l.file.Columnar.Only(l.places)
+	for i, place := range l.places {
+		if place >= 0 {
+			if of := l.Schema[i].Type; of.Nested() || !of.Equal(l.file.Columns[place].Type) {
+				return false
+			}
+			inRuns = true
+		}
+	}
+	return inRuns
+}
+
+// addRun adds the next rows a column at a time, unless the first needs a closer look or the file has ended.
+func (l *loader) addRun(fileName []byte) (added bool, err error) {
+	source, columns, next := l.file.Columnar, l.into.Columns, len(l.places)
+	if l.options.Read.FileColumn == "" {
+		fileName = nil
+	}
+	rows, rowBytes, err := source.Run()
+	if err != nil && err != io.EOF { //nolint:errorlint // one that wraps it is a failure
+		return false, l.file.fail(damaged("Parquet", err))
+	}
+	if rows = min(rows, l.into.Room(rowBytes+len(fileName))); rows == 0 {
+		return false, nil
+	}
+	above := source.Line()
+	size, err := source.AppendRun(columns, l.places, rows)
+	if err != nil {
+		return false, l.file.fail(damaged("Parquet", err))
+	}
+	if fileName != nil {
+		for range rows {
+			columns[next].AppendBytes(fileName)
+		}
+		size, next = size+rows*len(fileName), next+1
+	}
+	for row := 1; row <= rows && l.options.Read.LineColumn != ""; row++ {
+		columns[next].AppendNumber(above + int64(row))
+	}
+	return true, l.into.EndRows(rows, size)
+}
+
+const smallestParquetPiece = 8 << 20
+
+func (t *Table) plainParquet(name string) bool {
+	compression, plainName := compressionOf(name, t.options.Read.Compression)
+	return compression == "none" && t.formatOf(plainName) == "parquet"
+}
+
+// splitParquet cuts a file into pieces of equal length, and no more than it has row groups.
+func (t *Table) splitParquet(ctx context.Context, file storage.Object, count int64) (pieces []Piece, err error) {
+	if count > 1 {
+		err = t.each(ctx, Whole(file), func(o *opened) error {
+			count = min(count, int64(o.Columnar.(*parquetfile.Reader).Groups()))
+			return nil
+		})
+	}
+	count = max(count, 1)
+	for i := range count {
+		start := file.Size * i / count
+		pieces = append(pieces, Piece{File: file, Offset: start, Length: file.Size*(i+1)/count - start})
+	}
+	return pieces, err
+}
