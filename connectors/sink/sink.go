@@ -48,6 +48,12 @@ type Unpacker interface {
 	Unpack(ctx context.Context, commitID, lane string, r io.Reader, accept func(path string) bool) (name string, files int64, err error)
 }
 
+// Converter is a Sink that may decode parts of rows as it stages them.
+type Converter interface {
+	// Convert is Stage for rows, within a share of the memory. The caller must hold none of that.
+	Convert(ctx context.Context, commitID string, r io.Reader, memory *budget.Budget) (name string, err error)
+}
+
 // Scanner is a Sink that can list its data files, and takes whole ones out of the table, as Commit.Removes says.
 type Scanner interface {
 	DataFiles(ctx context.Context) ([]DataFile, error)

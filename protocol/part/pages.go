@@ -27,13 +27,14 @@ type decodeScratch struct {
 	indexes, narrow      []int32
 	// room is what the batch in hand may still take, and dictionaries what those have taken, in bytes.
 	room, dictionaries int64
+	limit              limit
 }
 
 func (s *decodeScratch) take(size int64) error {
 	if s.room -= size; size < 0 || s.room < 0 {
 		return errors.New("a batch of its rows takes more than 1 GiB")
 	}
-	return nil
+	return s.limit.check(maxDecoded-s.room, size)
 }
 
 // pageReader reads one leaf's pages.

@@ -189,6 +189,8 @@ func (c *Committer) stage(ctx context.Context, u *Upload, target destination.Tab
 		if name, files, err = unpacker.Unpack(ctx, table.Commit.ID, lane, r, table.Paths.Match); err == nil && files != h.Rows {
 			err = fault.New(fault.Invalid, "the pack holds %d files, not %d", files, h.Rows)
 		}
+	} else if converter, ok := target.Sink.(sink.Converter); ok && h.Kind == sink.Rows {
+		name, err = converter.Convert(ctx, table.Commit.ID, r, c.keeper.Workshop(target, "").Memory)
 	} else if h.Kind == sink.Ledger {
 		name, err = target.Files.Stage(ctx, table.Commit.ID, h.Kind, "", "", r)
 	} else {

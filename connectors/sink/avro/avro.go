@@ -2,9 +2,12 @@
 package avro
 
 import (
+	"bytes"
+	"cmp"
 	"crypto/sha256"
 	"io"
 
+	"github.com/klauspost/compress/flate"
 	"github.com/klauspost/compress/zstd"
 	"github.com/twmb/avro"
 	"github.com/twmb/avro/ocf"
@@ -63,7 +66,7 @@ func begin(file io.Writer, columns batch.Schema, schema *avro.Schema, compressio
 	options := []ocf.WriterOpt{ocf.WithBlockBytes(blockSize), ocf.WithSyncMarker([16]byte(marker[:]))}
 	switch compression {
 	case "", "deflate":
-		options = append(options, ocf.WithCodec(ocf.DeflateCodec(deflateLevel)))
+		options = append(options, ocf.WithCodec(&deflater{Codec: ocf.DeflateCodec(deflateLevel)}))
 	case "snappy":
 		options = append(options, ocf.WithCodec(ocf.SnappyCodec()))
 	case "zstd":
@@ -82,4 +85,22 @@ func (w *writer) Row(columns []*batch.Cells) (err error) {
 		_, err = w.Write(w.row)
 	}
 	return err
+}
+
+// deflater keeps one faster compressor for all blocks, where the library makes one for each.
+type deflater struct {
+	ocf.Codec
+	writer *flate.Writer
+	block  bytes.Buffer
+}
+
+func (d *deflater) Compress(rows []byte) (_ []byte, err error) {
+	if d.block.Reset(); d.writer != nil {
+		d.writer.Reset(&d.block)
+	} else if d.writer, err = flate.NewWriter(&d.block, deflateLevel); err != nil {
+		return nil, err
+	}
+	_, err = d.writer.Write(rows)
+	err = cmp.Or(err, d.writer.Close())
+	return d.block.Bytes(), err
 }

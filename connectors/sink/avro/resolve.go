@@ -156,7 +156,7 @@ func resolveCell(t batch.Type, node *avro.SchemaNode, place string) (cellEncoder
 			return append(out, null...), nil
 		}
 		for _, b := range branches {
-			if longer, err := b.encode(append(out, b.tag...), c, number, bytes); !errors.Is(err, errUnfit) {
+			if longer, err := b.encode(append(out, b.tag...), c, number, bytes); err == nil || !errors.Is(err, errUnfit) {
 				return longer, err
 			}
 		}

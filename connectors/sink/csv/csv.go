@@ -55,7 +55,22 @@ type writer struct {
 	special     [256]bool
 	line, value []byte
 	ends        []int // of the values in line
+	fields      []field
 }
+
+// field is how a column is written. It is bare if none of its values can need quotes or an apostrophe.
+type field struct {
+	write        render.Func
+	isText, bare bool
+}
+
+// alphabets have every character that values of a kind are written with.
+var alphabets = map[batch.Kind]string{
+	batch.Boolean: "truefals", batch.Int8: digits, batch.Int16: digits, batch.Int32: digits, batch.Int64: digits, batch.Decimal: digits + ".",
+	batch.Date: digits, batch.Timestamp: digits + " :.Z", batch.TimestampNTZ: digits + " :.",
+}
+
+const digits = "-0123456789"
 
 func (w *writer) begin() error {
 	special := "\r\n" + w.dialect.Delimiter + w.dialect.Quote + w.options.Escape
@@ -64,6 +79,12 @@ func (w *writer) begin() error {
 	}
 	for _, c := range []byte(special) {
 		w.special[c] = true
+	}
+	for _, column := range w.schema {
+		alphabet, known := alphabets[column.Type.Kind]
+		likeNull := w.options.NullAs != "" && strings.Trim(w.options.NullAs, alphabet) == ""
+		bare := known && !likeNull && !w.options.QuoteAll && !strings.ContainsAny(special, alphabet)
+		w.fields = append(w.fields, field{render.Text(column.Type), column.Type.Kind == batch.Text, bare})
 	}
 	if w.dialect.Encoding != nil {
 		w.encoder = transform.NewWriter(w.file, w.dialect.Encoding.NewEncoder())
@@ -92,12 +113,17 @@ func (w *writer) Row(columns []*batch.Cells) error {
 			w.endValue()
 			continue
 		}
-		isText := column.Type().Kind == batch.Text
-		if !isText {
-			w.value = render.Text(w.value[:0], column, number, text)
+		field := &w.fields[i]
+		if field.bare {
+			w.line = field.write(w.line, column, number, text)
+			w.endValue()
+			continue
+		}
+		if !field.isText {
+			w.value = field.write(w.value[:0], column, number, text)
 			text = w.value
 		}
-		if err := w.add(i, text, isText || string(text) == "-Infinity"); err != nil {
+		if err := w.add(i, text, field.isText || string(text) == "-Infinity"); err != nil {
 			return err
 		}
 	}
@@ -135,8 +161,13 @@ func (w *writer) add(column int, value []byte, isText bool) error {
 }
 
 func (w *writer) endValue() {
-	if w.ends = append(w.ends, len(w.line)); len(w.ends) < len(w.schema) {
-		w.line = append(w.line, w.dialect.Delimiter...)
+	if w.ends = append(w.ends, len(w.line)); len(w.ends) == len(w.schema) {
+		return
+	}
+	if delimiter := w.dialect.Delimiter; len(delimiter) == 1 {
+		w.line = append(w.line, delimiter[0]) // without a call to copy it
+	} else {
+		w.line = append(w.line, delimiter...)
 	}
 }
 

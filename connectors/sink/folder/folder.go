@@ -17,6 +17,7 @@ import (
 
 	"outflow/connectors/sink"
 	"outflow/connectors/storage"
+	"outflow/internal/budget"
 	"outflow/protocol/batch"
 )
 
@@ -169,7 +170,7 @@ func (t table) Head(ctx context.Context) (sink.Head, error) {
 
 func (t table) Stage(ctx context.Context, commitID string, kind sink.PartKind, r io.Reader) (string, error) {
 	if kind == sink.Rows && t.format.Begin != nil {
-		return t.convert(ctx, commitID, r)
+		return t.Convert(ctx, commitID, r, budget.New(0))
 	}
 	return t.files.Stage(ctx, commitID, kind, stagedFolder, stagedExtension, r)
 }

@@ -4,18 +4,13 @@ import (
 	"bufio"
 	"cmp"
 	"context"
-	"errors"
 	"io"
-	"os"
-	"runtime"
 
 	"github.com/klauspost/compress/gzip"
 
 	"outflow/connectors/sink"
 	"outflow/connectors/storage"
-	"outflow/internal/fault"
 	"outflow/protocol/batch"
-	"outflow/protocol/part"
 )
 
 // Format is what a folder's data files are.
@@ -51,42 +46,6 @@ func (f Format) Opener() sink.Opener {
 	}
 }
 
-// converting bounds the memory that decoded batches take, however many parts arrive at once.
-var converting = make(chan struct{}, runtime.GOMAXPROCS(0))
-
-// convert stages the part in r in the table's format. A part is read from its end, so it waits in a temporary file.
-func (t table) convert(ctx context.Context, commitID string, r io.Reader) (string, error) {
-	spool, err := os.CreateTemp("", "outflow-part-")
-	if err != nil {
-		return "", fault.New(fault.Failed, "the relay cannot make a temporary file: %w", err).Fix("Set TMPDIR to a folder that it may write to.")
-	}
-	if os.Remove(spool.Name()) != nil { // Windows removes only what is closed
-		defer func() { _ = os.Remove(spool.Name()) }()
-	}
-	defer spool.Close()
-	size, err := io.Copy(spool, r)
-	if err != nil {
-		return "", err
-	}
-	select {
-	case converting <- struct{}{}:
-		defer func() { <-converting }()
-	case <-ctx.Done():
-		return "", ctx.Err()
-	}
-	decoder, err := part.NewDecoder(spool, size)
-	if err != nil {
-		return "", err
-	}
-	return t.stageWritten(ctx, commitID, func(file io.Writer) error {
-		w, err := t.format.Begin(file, decoder.Schema, commitID)
-		if err != nil {
-			return err
-		}
-		return cmp.Or(writeRows(ctx, w, decoder), w.Close())
-	})
-}
-
 // stageWritten stages what write writes, compressed if the format is.
 func (t table) stageWritten(ctx context.Context, commitID string, write func(io.Writer) error) (string, error) {
 	reader, writer := io.Pipe()
@@ -113,23 +72,4 @@ func buffered(w io.Writer, write func(io.Writer) error) error {
 		return err
 	}
 	return buffer.Flush()
-}
-
-func writeRows(ctx context.Context, w Writer, decoder *part.Decoder) error {
-	for ctx.Err() == nil {
-		rows, err := decoder.Next()
-		if errors.Is(err, io.EOF) {
-			return nil
-		}
-		if err != nil {
-			return err
-		}
-		columns := rows.Cells()
-		for range rows.Rows {
-			if err := w.Row(columns); err != nil {
-				return err
-			}
-		}
-	}
-	return ctx.Err()
 }

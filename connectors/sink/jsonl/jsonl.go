@@ -17,26 +17,22 @@ func Open(options spec.Output) (sink.Opener, error) {
 }
 
 type writer struct {
-	file io.Writer
-	keys [][]byte // each with what precedes and follows it
-	line []byte
+	file    io.Writer
+	object  func([]byte, func(int) *batch.Cells) []byte
+	column  func(int) *batch.Cells
+	columns []*batch.Cells
+	line    []byte
 }
 
 func begin(file io.Writer, schema batch.Schema, _ string) (folder.Writer, error) {
-	w := &writer{file: file}
-	for _, field := range schema {
-		w.keys = append(w.keys, append(render.String([]byte{','}, []byte(field.Name)), ':'))
-	}
-	w.keys[0][0] = '{'
+	w := &writer{file: file, object: render.Object(schema)}
+	w.column = func(i int) *batch.Cells { return w.columns[i] }
 	return w, nil
 }
 
 func (w *writer) Row(columns []*batch.Cells) error {
-	w.line = w.line[:0]
-	for i, column := range columns {
-		w.line = render.JSON(append(w.line, w.keys[i]...), column)
-	}
-	w.line = append(w.line, "}\n"...)
+	w.columns = columns
+	w.line = append(w.object(w.line[:0], w.column), '\n')
 	_, err := w.file.Write(w.line)
 	return err
 }

@@ -9,43 +9,34 @@ import (
 	"outflow/protocol/batch"
 )
 
-// Text appends a cell that Next has found present. Nested cells become JSON.
-func Text(out []byte, c *batch.Cells, number int64, bytes []byte) []byte {
-	switch t := c.Type(); {
-	case t.Kind == batch.Text:
-		return append(out, bytes...)
-	case t.Integer():
-		return strconv.AppendInt(out, number, 10)
-	case t.Kind == batch.Decimal && !t.Wide():
-		return decimal(out, number, t.Scale)
-	case t.Kind == batch.Float32:
-		return float(out, t.Float(number), 32)
-	case t.Kind == batch.Float64:
-		return float(out, t.Float(number), 64)
-	case t.Nested():
-		return nested(out, c, number)
-	default:
-		return append(out, t.Format(number, bytes)...)
-	}
-}
+// Func appends a cell that Next has found present.
+type Func func(out []byte, c *batch.Cells, number int64, bytes []byte) []byte
 
-// decimal is batch.FormatDecimal without a big.Int for each value.
-func decimal(out []byte, unscaled int64, scale int) []byte {
-	magnitude := uint64(unscaled)
-	if unscaled < 0 {
-		out, magnitude = append(out, '-'), -magnitude
-	}
-	var digits [24]byte
-	at := len(digits)
-	for place := 0; magnitude > 0 || place <= scale; place, magnitude = place+1, magnitude/10 {
-		if place == scale && scale > 0 {
-			at--
-			digits[at] = '.'
+// Text returns what writes values of the type as text. Nested ones become JSON.
+func Text(t batch.Type) Func {
+	switch {
+	case t.Kind == batch.Text:
+		return func(out []byte, _ *batch.Cells, _ int64, text []byte) []byte { return append(out, text...) }
+	case t.Kind == batch.Boolean:
+		return func(out []byte, _ *batch.Cells, n int64, _ []byte) []byte { return strconv.AppendBool(out, n != 0) }
+	case t.Integer():
+		return func(out []byte, _ *batch.Cells, n int64, _ []byte) []byte { return strconv.AppendInt(out, n, 10) }
+	case t.Kind == batch.Decimal && !t.Wide():
+		return func(out []byte, _ *batch.Cells, n int64, _ []byte) []byte { return batch.AppendScaled(out, n, t.Scale) }
+	case t.Kind == batch.Float32:
+		return func(out []byte, _ *batch.Cells, n int64, _ []byte) []byte { return float(out, t.Float(n), 32) }
+	case t.Kind == batch.Float64:
+		return func(out []byte, _ *batch.Cells, n int64, _ []byte) []byte {
+			return float(out, math.Float64frombits(uint64(n)), 64)
 		}
-		at--
-		digits[at] = '0' + byte(magnitude%10)
+	case t.Kind == batch.Date || t.Kind == batch.Timestamp || t.Kind == batch.TimestampNTZ:
+		return moment(t, ' ')
+	case t.Nested():
+		return nested(t)
 	}
-	return append(out, digits[at:]...)
+	return func(out []byte, _ *batch.Cells, n int64, bytes []byte) []byte {
+		return append(out, t.Format(n, bytes)...)
+	}
 }
 
 // float writes the fewest digits that read back the same. A whole number keeps a .0, so that a reader
@@ -64,63 +55,93 @@ func float(out []byte, f float64, bits int) []byte {
 	return strconv.AppendFloat(out, f, 'f', -1, bits)
 }
 
-// JSON appends a column's next cell.
-func JSON(out []byte, c *batch.Cells) []byte {
-	number, bytes, present := c.Next()
-	if !present {
+// Cell appends a column's next cell.
+type Cell func(out []byte, c *batch.Cells) []byte
+
+// JSON returns what writes cells of the type as JSON.
+func JSON(t batch.Type) Cell {
+	write := Text(t)
+	quoted := func(inner Func) Func {
+		return func(out []byte, c *batch.Cells, n int64, bytes []byte) []byte {
+			return append(inner(append(out, '"'), c, n, bytes), '"')
+		}
+	}
+	switch t.Kind {
+	case batch.Text:
+		write = func(out []byte, _ *batch.Cells, _ int64, text []byte) []byte { return String(out, text) }
+	case batch.Binary:
+		write = quoted(func(out []byte, _ *batch.Cells, _ int64, bytes []byte) []byte {
+			return base64.StdEncoding.AppendEncode(out, bytes)
+		})
+	case batch.Date, batch.Timestamp, batch.TimestampNTZ:
+		write = quoted(moment(t, 'T'))
+	case batch.Float32, batch.Float64:
+		number, word := write, quoted(write)
+		write = func(out []byte, c *batch.Cells, n int64, _ []byte) []byte {
+			if f := t.Float(n); math.IsNaN(f) || math.IsInf(f, 0) {
+				return word(out, c, n, nil)
+			}
+			return number(out, c, n, nil)
+		}
+	}
+	return func(out []byte, c *batch.Cells) []byte {
+		if number, bytes, present := c.Next(); present {
+			return write(out, c, number, bytes)
+		}
 		return append(out, "null"...)
 	}
-	switch t := c.Type(); t.Kind {
-	case batch.Text:
-		return String(out, bytes)
-	case batch.Binary:
-		return append(base64.StdEncoding.AppendEncode(append(out, '"'), bytes), '"')
-	case batch.Date, batch.Timestamp, batch.TimestampNTZ:
-		start := len(out)
-		out = Text(append(out, '"'), c, number, bytes)
-		for i := start; i < len(out); i++ {
-			if out[i] == ' ' {
-				out[i] = 'T'
-			}
-		}
-		return append(out, '"')
-	case batch.Float32, batch.Float64:
-		if f := t.Float(number); math.IsNaN(f) || math.IsInf(f, 0) {
-			return append(Text(append(out, '"'), c, number, bytes), '"')
-		}
-	}
-	return Text(out, c, number, bytes)
 }
 
-func nested(out []byte, c *batch.Cells, count int64) []byte {
-	t := c.Type()
-	brackets := "{}"
-	switch t.Kind {
-	case batch.List:
-		brackets = "[]"
-	case batch.Struct:
-		count = int64(len(t.Fields))
+// Object returns what writes the next cell of each field's column as one JSON object.
+func Object(fields []batch.Field) func(out []byte, column func(int) *batch.Cells) []byte {
+	keys, members := make([][]byte, len(fields)), make([]Cell, len(fields))
+	for i, field := range fields {
+		keys[i], members[i] = append(String([]byte{','}, []byte(field.Name)), ':'), JSON(field.Type)
 	}
-	out = append(out, brackets[0])
-	for i := range int(count) {
-		if i > 0 {
-			out = append(out, ',')
+	keys[0][0] = '{'
+	return func(out []byte, column func(int) *batch.Cells) []byte {
+		for i, member := range members {
+			out = member(append(out, keys[i]...), column(i))
 		}
-		member := 0
-		switch t.Kind {
-		case batch.Struct:
-			out, member = append(String(out, []byte(t.Fields[i].Name)), ':'), i
-		case batch.Map:
+		return append(out, '}')
+	}
+}
+
+func nested(t batch.Type) Func {
+	if t.Kind == batch.Struct {
+		object := Object(t.Fields)
+		return func(out []byte, c *batch.Cells, _ int64, _ []byte) []byte { return object(out, c.Child) }
+	}
+	brackets, first, value := "[]", JSON(t.Fields[0].Type), Cell(nil)
+	if t.Kind == batch.Map {
+		brackets, value = "{}", JSON(t.Fields[1].Type)
+	}
+	return func(out []byte, c *batch.Cells, count int64, _ []byte) []byte {
+		out = append(out, brackets[0])
+		for i := range count {
+			if i > 0 {
+				out = append(out, ',')
+			}
 			start := len(out)
-			if out = JSON(out, c.Child(0)); out[start] != '"' {
+			if out = first(out, c.Child(0)); value == nil {
+				continue
+			}
+			if out[start] != '"' {
 				out = String(out[:start], append([]byte(nil), out[start:]...))
 			}
-			out, member = append(out, ':'), 1
+			out = value(append(out, ':'), c.Child(1))
 		}
-		out = JSON(out, c.Child(member))
+		return append(out, brackets[1])
 	}
-	return append(out, brackets[1])
 }
+
+// escaped marks the bytes that start what String may have to escape.
+var escaped = func() (marks [256]bool) {
+	for c := range marks {
+		marks[c] = c < ' ' || c == '"' || c == '\\' || c == 0xC2 || c == 0xE2
+	}
+	return marks
+}()
 
 // String appends UTF-8 text as a JSON string. It also escapes the characters that some readers take for line ends.
 func String(out, text []byte) []byte {
@@ -129,7 +150,7 @@ func String(out, text []byte) []byte {
 	plain := 0
 	for i := 0; i < len(text); i++ {
 		c := text[i]
-		if c >= ' ' && c != '"' && c != '\\' && c != 0xC2 && c != 0xE2 {
+		if !escaped[c] {
 			continue
 		}
 		var escape string
