@@ -61,7 +61,7 @@ def connectorx(url: str, table: str, folder: str, _partition_by: str, splits: st
     timed(lambda: pq.write_table(driver.read_sql(url, f"SELECT * FROM {table}", return_type="arrow2", **halves), os.path.join(folder, "0.parquet"), **ZSTD))
 
 
-def digest(rows, columns: list[str]) -> tuple:
+def digest(rows, columns: list) -> tuple:
     return rows.aggregate(f"count(*), sum(hash({', '.join(columns)}))").fetchone()
 
 
