@@ -175,9 +175,7 @@ func (c *changeWriter) held() int {
 		held += c.ordered.Memory()
 	}
 	if c.splitter != nil {
-		for _, p := range c.splitter.Partitions {
-			held += c.memory(p)
-		}
+		held += c.splitter.Memory()
 	}
 	return held
 }

@@ -1,23 +1,13 @@
 package task
 
 import (
-	"cmp"
 	"context"
-	"slices"
 
 	"outflow/agent/mark"
 	"outflow/agent/shape"
-	"outflow/internal/fault"
 	"outflow/protocol/batch"
 	"outflow/protocol/part"
 	"outflow/protocol/wire"
-)
-
-const (
-	// maxPartitions bounds the partitions that one chunk writes to.
-	maxPartitions = 10_000
-	// pageBytes is how much of a partition's rows is gathered before it is encoded.
-	pageBytes = 512 << 10
 )
 
 // rowWriter turns what a source adds to its builder into a pass's parts.
@@ -31,7 +21,6 @@ type rowWriter struct {
 	extender *shape.Extender
 	whole    *part.Encoder // if there are no partitions
 	splitter *shape.Splitter
-	encoders map[*shape.Partition]*part.Encoder
 	rejects  *part.Encoder
 }
 
@@ -46,9 +35,10 @@ func (p *pass) writeRows(ctx context.Context, read func(*rowWriter) error) error
 
 func (p *pass) newRowWriter(ctx context.Context) *rowWriter {
 	w := &rowWriter{
-		pass: p, ctx: ctx, extender: p.shape.Extender(), splitter: p.shape.Splitter(),
-		whole: p.newEncoder(), encoders: map[*shape.Partition]*part.Encoder{}, rejects: part.NewEncoder(batch.RejectsSchema, p.classic),
+		pass: p, ctx: ctx, extender: p.shape.Extender(),
+		whole: p.newEncoder(), rejects: part.NewEncoder(batch.RejectsSchema, p.classic),
 	}
+	w.splitter = p.shape.Splitter(shape.Files{Memory: p.sizes.part, Size: p.sizes.file, NewEncoder: p.newEncoder, Send: w.sendRows})
 	options := p.rows
 	options.BatchBytes, options.MaxRowBytes, options.Emit, options.EmitRejects = p.sizes.batch, p.sizes.row, w.write, w.writeRejects
 	w.builder = batch.NewBuilder(options)
@@ -117,70 +107,12 @@ func (w *rowWriter) write(b *batch.Batch) (err error) {
 		return err
 	}
 	if w.splitter != nil {
-		return w.writePartitions(b)
+		return w.splitter.Write(b)
 	}
 	if err := w.whole.Write(b); err != nil || w.whole.Memory() < w.sizes.file {
 		return err
 	}
 	return w.sendRows(w.whole, nil)
-}
-
-// writePartitions keeps all partitions together within one part's memory, by sending the largest first.
-func (w *rowWriter) writePartitions(b *batch.Batch) error {
-	if w.splitter.Split(b); len(w.splitter.Partitions) > maxPartitions {
-		return fault.New(fault.Failed, "the table has more than %d partitions", maxPartitions).Fix("Partition by a column with fewer values.")
-	}
-	held := 0
-	for _, p := range w.splitter.Partitions {
-		if p.Bytes >= pageBytes {
-			if err := w.encode(p); err != nil {
-				return err
-			}
-			if w.memory(p) >= w.sizes.file {
-				if err := w.sendPartition(p); err != nil {
-					return err
-				}
-			}
-		}
-		held += w.memory(p)
-	}
-	if held < w.sizes.part {
-		return nil
-	}
-	for _, p := range slices.SortedFunc(slices.Values(w.splitter.Partitions), func(a, b *shape.Partition) int { return cmp.Compare(w.memory(b), w.memory(a)) }) {
-		held -= w.memory(p)
-		if err := w.sendPartition(p); err != nil || held < w.sizes.part*3/4 {
-			return err
-		}
-	}
-	return nil
-}
-
-func (w *rowWriter) memory(p *shape.Partition) int {
-	gathered := p.Bytes * 3 / 2 // with the room that its buffers have to grow
-	if encoder := w.encoders[p]; encoder != nil {
-		return gathered + encoder.Memory()
-	}
-	return gathered
-}
-
-func (w *rowWriter) encode(p *shape.Partition) error {
-	if p.Rows == 0 {
-		return nil
-	}
-	if w.encoders[p] == nil {
-		w.encoders[p] = w.newEncoder()
-	}
-	defer p.Empty()
-	return w.encoders[p].Write(&p.Batch)
-}
-
-func (w *rowWriter) sendPartition(p *shape.Partition) error {
-	if err := w.encode(p); err != nil || w.encoders[p] == nil {
-		return err
-	}
-	defer delete(w.encoders, p)
-	return w.sendRows(w.encoders[p], p.Values)
 }
 
 // endParts sends all the rows so far, so that no part holds both them and later ones.
@@ -194,13 +126,7 @@ func (w *rowWriter) endParts() error {
 	if w.splitter == nil {
 		return nil
 	}
-	for _, p := range w.splitter.Partitions {
-		if err := w.sendPartition(p); err != nil {
-			return err
-		}
-	}
-	w.splitter = w.shape.Splitter()
-	return nil
+	return w.splitter.Flush()
 }
 
 func (w *rowWriter) sendRows(encoder *part.Encoder, partition []byte) error {
