@@ -13,6 +13,8 @@ import (
 	"strings"
 	"sync"
 	"time"
+
+	"outflow/internal/turn"
 )
 
 const (
@@ -108,14 +110,18 @@ func MkdirAll(dir string, mode fs.FileMode) error {
 	return SyncDir(parent)
 }
 
+var folderSyncs turn.Rounds[string, struct{}]
+
 // SyncDir makes the folder's entries durable.
 func SyncDir(dir string) error {
 	if runtime.GOOS == "windows" {
 		return nil // a folder cannot be synced there; NTFS journals its entries
 	}
-	folder, err := os.Open(dir)
-	if err != nil {
-		return err
-	}
-	return errors.Join(folder.Sync(), folder.Close())
+	return folderSyncs.Join(dir, struct{}{}, func([]struct{}) error {
+		folder, err := os.Open(dir)
+		if err != nil {
+			return err
+		}
+		return errors.Join(folder.Sync(), folder.Close())
+	})
 }

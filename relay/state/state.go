@@ -38,6 +38,7 @@ type Store struct {
 	lookout        lookout
 	prepared       *prepared // nil on PostgreSQL
 	turns          turn.Turns[string]
+	arrivals       turn.Rounds[Attempt, arrival]
 	// sender tells this store's notifications from those of other relays.
 	sender        string
 	stopListening func()

@@ -225,14 +225,24 @@ type PartKey struct{ Chunk, Pass, Sequence int }
 
 // AddPart records a staged part, unless one has its place already.
 func (s *Store) AddPart(ctx context.Context, attempt Attempt, key PartKey, part sink.Part) error {
-	return s.write(ctx, func(t *tx) error {
-		if _, err := t.attemptTable(attempt); err != nil {
-			return err
-		}
-		t.exec("INSERT INTO parts (run, table_id, chunk, pass, sequence, body) VALUES ($1, $2, $3, $4, $5, $6) ON CONFLICT DO NOTHING",
-			attempt.Lease.Task, attempt.Table, key.Chunk, key.Pass, key.Sequence, t.encode(part))
-		return nil
+	// Parts that arrive together share a transaction, which no one of their callers may cancel.
+	return s.arrivals.Join(attempt, arrival{key, part}, func(all []arrival) error {
+		return s.write(context.WithoutCancel(ctx), func(t *tx) error {
+			if _, err := t.attemptTable(attempt); err != nil {
+				return err
+			}
+			for _, a := range all {
+				t.exec("INSERT INTO parts (run, table_id, chunk, pass, sequence, body) VALUES ($1, $2, $3, $4, $5, $6) ON CONFLICT DO NOTHING",
+					attempt.Lease.Task, attempt.Table, a.key.Chunk, a.key.Pass, a.key.Sequence, t.encode(a.part))
+			}
+			return nil
+		})
 	})
+}
+
+type arrival struct {
+	key  PartKey
+	part sink.Part
 }
 
 func (t *tx) attemptTable(attempt Attempt) (*Table, error) {

@@ -6,6 +6,8 @@ import (
 	"io/fs"
 	"strings"
 
+	"golang.org/x/sync/errgroup"
+
 	"outflow/connectors/sink"
 	"outflow/connectors/sink/merge"
 	"outflow/connectors/storage"
@@ -24,20 +26,26 @@ func spelled(t batch.Type, value *string) *string {
 
 // place moves a commit's parts into their partitions' folders. It may be repeated.
 func (t *table) place(ctx context.Context, commit sink.Commit) error {
+	const atOnce = 16 // a move mostly waits for the store
+	moves, ctx := errgroup.WithContext(ctx)
+	moves.SetLimit(atOnce)
 	for _, p := range commit.Parts {
 		if p.Kind != sink.Rows || len(commit.PartitionBy) == 0 {
 			continue
 		}
-		target := t.files.Path(commit.Place(p, 0, p.Name))
-		err := storage.Move(ctx, t.files.Store, t.files.Path(p.Name), target)
-		if errors.Is(err, fs.ErrNotExist) {
-			_, err = t.files.Store.Stat(ctx, target)
-		}
-		if err != nil {
+		moves.Go(func() error {
+			if err := ctx.Err(); err != nil {
+				return err
+			}
+			target := t.files.Path(commit.Place(p, 0, p.Name))
+			err := storage.Move(ctx, t.files.Store, t.files.Path(p.Name), target)
+			if errors.Is(err, fs.ErrNotExist) {
+				_, err = t.files.Store.Stat(ctx, target)
+			}
 			return err
-		}
+		})
 	}
-	return nil
+	return moves.Wait()
 }
 
 // discardPlaced deletes the parts that were moved for a commit that never landed.
