@@ -48,6 +48,9 @@ type config struct {
 	certificateLifetime, certificateGrace time.Duration
 }
 
+// File shows the keys of relay.yaml to the manual's index.
+type File = config
+
 const firstConfig = `# The relay reads this file when it starts.
 destinations:
   lake: {url: "file://lake"}   # relative to this folder; file:///data/lake is absolute

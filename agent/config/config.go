@@ -56,6 +56,9 @@ type file struct {
 	} `json:"limits"`
 }
 
+// File shows the keys of agent.yaml to the manual's index.
+type File = file
+
 // Config is agent.yaml, checked. It is immutable.
 type Config struct {
 	Memory int64

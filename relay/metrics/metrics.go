@@ -35,7 +35,7 @@ func New(store *state.Store, destinations []string) *Metrics {
 		runs:     counter("runs_ended_total", "Runs that have ended, without those that pipelines' steps started.", "kind", "status"),
 		rows:     counter("committed_rows_total", "Rows that commits have written.", "destination"),
 		rejected: counter("rejected_rows_total", "Rows that commits have set aside as unfit.", "destination"),
-		bytes:    counter("committed_bytes_total", "Bytes that agents sent for those commits.", "destination"),
+		bytes:    counter("committed_bytes_total", "Bytes that agents sent for what was committed.", "destination"),
 		seconds: prometheus.NewHistogramVec(prometheus.HistogramOpts{
 			Name: "outflow_run_duration_seconds", Help: "Time from a run's creation to its end.", Buckets: []float64{1, 5, 15, 60, 300, 900, 3600, 4 * 3600, 12 * 3600},
 		}, []string{"kind"}),

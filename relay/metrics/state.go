@@ -69,17 +69,17 @@ func (s scrape) runs(g state.Gauges) {
 	s.family("oldest_queued_run_seconds", "How long the oldest queued run has waited.")(truth(!g.OldestQueued.IsZero()) * max(s.now.Sub(g.OldestQueued).Seconds(), 0))
 
 	failed := s.family("job_last_run_failed", "1 if the last run of a saved copy or pipeline failed.", "name")
-	succeeded := s.family("job_last_success_timestamp_seconds", "When one of its runs last succeeded, or 0.", "name")
+	succeeded := s.family("job_last_success_timestamp_seconds", "When a run of a saved copy or pipeline last succeeded, or 0.", "name")
 	for _, job := range g.Jobs {
 		failed(truth(job.Status == api.Failed), job.Job)
 		succeeded(unix(job.SucceededAt), job.Job)
 		g.Stale[job.Job] += 0
 	}
-	stale := s.family("job_stale_tables", "Tables that it should have brought up to date.", "name")
+	stale := s.family("job_stale_tables", "Tables that a saved copy or pipeline should have brought up to date.", "name")
 	for job, count := range g.Stale {
 		stale(float64(count), job)
 	}
-	triggers := s.family("job_failing_triggers", "Its triggers that cannot fire.", "name")
+	triggers := s.family("job_failing_triggers", "Triggers of a saved copy or pipeline that cannot fire.", "name")
 	for job, count := range g.FailingTriggers {
 		triggers(float64(count), job)
 	}

@@ -5,9 +5,7 @@ import (
 	"fmt"
 	"io/fs"
 	"os"
-	"os/exec"
 	"path/filepath"
-	"runtime/debug"
 	"slices"
 	"strings"
 	"testing"
@@ -19,22 +17,7 @@ import (
 
 func TestMain(m *testing.M) { testenv.Main(m) }
 
-// programs builds both, with the race detector if this test has it.
-var programs = testenv.Shared(func() (string, error) {
-	dir, err := os.MkdirTemp("", "outflow-bin")
-	if err != nil {
-		return "", err
-	}
-	testenv.AtExit(func() { _ = os.RemoveAll(dir) })
-	info, _ := debug.ReadBuildInfo()
-	race := slices.Contains(info.Settings, debug.BuildSetting{Key: "-race", Value: "true"})
-	build := exec.Command("go", "build", fmt.Sprint("-race=", race), "-o", dir, "./cmd/...")
-	build.Dir = testenv.Root()
-	if output, err := build.CombinedOutput(); err != nil {
-		return "", fmt.Errorf("%w: %s", err, output)
-	}
-	return dir, nil
-})
+var programs = rig.Programs
 
 var (
 	servers = []testenv.Engine{testenv.Postgres, testenv.MySQL, testenv.MariaDB}

@@ -57,12 +57,21 @@ func (p *Process) Start() error {
 	if err := p.Launch(); err != nil {
 		return err
 	}
-	return testenv.Await(30*time.Second, func() error {
+	ready := func() error {
 		if log := p.Log()[before:]; !strings.Contains(log, p.ready) {
 			return fmt.Errorf("%s did not start: %s", p.line[0], log)
 		}
 		return nil
+	}
+	_ = testenv.Await(30*time.Second, func() error {
+		select {
+		case <-p.exited:
+			return nil
+		default:
+			return ready()
+		}
 	})
+	return ready()
 }
 
 // Kill is kill -9.
