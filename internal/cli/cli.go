@@ -36,7 +36,6 @@ func Main(root *cobra.Command) int {
 	context.AfterFunc(ctx, stop)
 
 	root.SilenceErrors, root.SilenceUsage, root.Version = true, true, version.Version
-	root.AddCommand(versionCommand())
 	started := false
 	markStart(root, &started)
 	command, err := root.ExecuteContextC(ctx)
@@ -112,7 +111,8 @@ func Reporting(command *cobra.Command) *cobra.Command {
 	return command
 }
 
-func versionCommand() *cobra.Command {
+// VersionCommand returns the command that both programs have.
+func VersionCommand() *cobra.Command {
 	return Reporting(&cobra.Command{
 		Use: "version", Short: "Print the version", Args: cobra.NoArgs,
 		RunE: func(command *cobra.Command, _ []string) error {

@@ -37,7 +37,7 @@ func Root(destinations destination.Connectors, demoSources map[string]source.Ope
 		verifyCommand(),
 		group("capture", "List and remove what change capture keeps on a source", captureList(), captureRemove()),
 		group("runs", "List, show, cancel and retry runs", runsList(), runsOverview(), runsUsage(), runsShow(), runsCancel(), runsRetry(), runsLogs()),
-		login(), tables(), preview(), copyCommand(), runCommand(), demoCommand(destinations, demoSources),
+		login(), tables(), preview(), copyCommand(), runCommand(), demoCommand(destinations, demoSources), cli.VersionCommand(),
 	)
 	root.AddCommand(definitionCommands()...)
 	root.AddCommand(accessCommands()...)

@@ -70,21 +70,17 @@ func printRun(w io.Writer, run api.Run) {
 	printSteps(w, run)
 	destination, _, _ := strings.Cut(run.To, "/")
 	var rows [][]string
-	var remarks []string
 	for _, table := range run.Tables {
 		count := table.RowsWritten
 		if table.Status == api.Running {
 			count = table.RowsRead
 		}
 		rows = append(rows, []string{table.Name, string(table.Status), humanize.Comma(count), bytesize.Format(table.BytesSent), destination + "/" + table.Path})
-		for _, remark := range tableRemarks(table) {
-			remarks = append(remarks, table.Name+": "+remark)
-		}
 	}
 	if len(rows) > 0 {
 		printTable(w, []string{"TABLE", "STATUS", "ROWS", "SENT", "LANDS IN"}, rows)
 	}
-	for _, remark := range remarks {
+	for _, remark := range runRemarks(run.Tables) {
 		fmt.Fprintln(w, cli.Printable(remark, true))
 	}
 	if i := slices.IndexFunc(run.Tables, func(t api.Table) bool { return t.LogRetained > 0 }); i >= 0 {
@@ -116,8 +112,26 @@ func tableRemarks(table api.Table) []string {
 	if table.WaitingFor != "" {
 		remarks = append(remarks, "waiting: "+table.WaitingFor)
 	}
-	if table.Error != "" {
-		remarks = append(remarks, table.Error)
+	return remarks
+}
+
+// runRemarks gives an error that several tables share only once, since its remedy can run to many lines.
+func runRemarks(tables []api.Table) (remarks []string) {
+	failed := map[string][]string{}
+	for _, table := range tables {
+		failed[table.Error] = append(failed[table.Error], table.Name)
+	}
+	for _, table := range tables {
+		for _, remark := range tableRemarks(table) {
+			remarks = append(remarks, table.Name+": "+remark)
+		}
+		if names := failed[table.Error]; table.Error != "" && names != nil {
+			remarks = append(remarks, table.Name+": "+table.Error)
+			if len(names) > 1 {
+				remarks = append(remarks, "The same goes for "+strings.Join(names[1:], ", ")+".")
+			}
+			delete(failed, table.Error)
+		}
 	}
 	return remarks
 }

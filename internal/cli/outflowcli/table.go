@@ -148,6 +148,9 @@ func tableOptimize() *cobra.Command {
 	return onTable(&cobra.Command{Use: "optimize DESTINATION/PATH", Short: "Join small files, and rewrite those with deletion vectors"},
 		func(command *cobra.Command, relay *client.Client, place spec.To) error {
 			return changeTable(command, relay, place, nil, func(c api.TableChange) string {
+				if c.FilesRemoved == 0 {
+					return fmt.Sprintf("The table is at version %d, and has no files to join.", c.Version)
+				}
 				return fmt.Sprintf("The table is at version %d: %d files became %d.", c.Version, c.FilesRemoved, c.FilesAdded)
 			})
 		})
