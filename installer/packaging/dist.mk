@@ -22,12 +22,17 @@ system  = $(word 3,$(subst _, ,$*))
 arch    = $(word 4,$(subst _, ,$*))
 package = RELEASE=$(RELEASE) ARCH=$(arch) BINARY=$</$(program) $(NFPM) package --config $(PACKING)/$(program).yaml --target $@
 
-.PHONY: dist install always
+.PHONY: dist install always packers
 .PRECIOUS: $(STAGE)/%
 
-dist: $(RELEASED:%=$(DIST)/%)
+dist: packers $(RELEASED:%=$(DIST)/%)
 	rm -rf $(STAGE)
 	cd $(DIST) && sha256sum $(RELEASED) >SHA256SUMS
+
+# Compiling for five platforms takes minutes, so what is missing is named first.
+packers:
+	@for tool in wixl msibuild zip; do command -v $$tool >/dev/null || \
+		{ echo "make dist needs $$tool. On Debian: apt-get install wixl msitools zip" >&2; exit 1; }; done
 
 install: build
 	install -d '$(DESTDIR)$(PREFIX)/bin'
