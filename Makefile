@@ -49,6 +49,7 @@ fuzz:
 
 generate:
 	$(TOOL) buf generate
+	go test -count=1 ./test/docs -run Reference -update
 
 bench: build
 	test/tools/fetch.sh bench

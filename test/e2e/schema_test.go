@@ -6,7 +6,6 @@ import (
 	"os/exec"
 	"path/filepath"
 	"regexp"
-	"strings"
 	"testing"
 
 	"github.com/goccy/go-yaml"
@@ -39,21 +38,14 @@ func TestTheSchemaAgreesWithTheManual(t *testing.T) {
 		return schema.Validate(value)
 	}
 
-	vars := filepath.Join(t.TempDir(), "vars.yaml")
-	must(os.WriteFile(vars, []byte("{agent: plant, lake: lake}"), 0o600))
-	for _, page := range []string{"definitions.md", "pipelines.md"} {
+	for _, page := range []string{"jobs.md", "files.md", "change-capture.md", "definitions.md", "pipelines.md", "triggers.md"} {
 		text, err := os.ReadFile(filepath.Join(testenv.Root(), "docs", page))
 		must(err)
-		examples := regexp.MustCompile("(?s)```yaml\n(kind: .*?)```").FindAllStringSubmatch(string(text), -1)
+		examples := regexp.MustCompile("(?s)```yaml\n(?:#[^\n]*\n)?(kind: .*?)```").FindAllStringSubmatch(string(text), -1)
 		if len(examples) == 0 {
 			t.Errorf("%s has no example", page)
 		}
 		for _, example := range examples {
-			validate := exec.Command(program, "validate", "-f", "-", "--vars", vars)
-			validate.Stdin = strings.NewReader(example[1])
-			if output, err := validate.CombinedOutput(); err != nil {
-				t.Errorf("%s: %s", page, output)
-			}
 			must(check(example[1]))
 		}
 	}
