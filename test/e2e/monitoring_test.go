@@ -69,7 +69,7 @@ func TestPrometheusScrapesRelayAndAgentWithTheExampleRules(t *testing.T) {
 	metrics := s.fetch(http.MethodGet, "/metrics", "", nil)
 	testenv.Promtool(t, metrics, "check", "metrics")
 	for _, family := range regexp.MustCompile(`# TYPE (outflow_\w+)`).FindAllStringSubmatch(metrics, -1) {
-		s.mentions(read(testenv.Root(), "docs", "monitoring.md"), "`"+strings.TrimPrefix(family[1], "outflow_")+"`")
+		s.mentions(read(testenv.Root(), "docs", "reference", "metrics.md"), "`"+family[1]+"`")
 	}
 	if got := []int{s.probe("/healthz"), s.probe("/readyz"), s.probe("/metrics")}; !slices.Equal(got, []int{200, 200, 401}) {
 		t.Errorf("without a token: %v", got)

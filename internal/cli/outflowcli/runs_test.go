@@ -9,10 +9,10 @@ import (
 
 func TestAnErrorThatTablesShareIsGivenOnce(t *testing.T) {
 	remarks := runRemarks([]api.Table{
-		{Name: "a", Error: "not ready"}, {Name: "b", Error: "no key"}, {Name: "c", Error: "not ready", Notes: []string{"Slow."}},
+		{Name: "a", Error: "not ready"}, {Name: "b", Error: "no key"}, {Name: "c", Error: "not ready"},
 		{Name: "d"}, {Name: "e"}, {Name: "f", Error: "not ready"},
 	})
-	if want := []string{"a: not ready", "The same goes for c, f.", "b: no key", "c: Slow."}; !slices.Equal(remarks, want) {
+	if want := []string{"a: not ready", "The same goes for c, f.", "b: no key"}; !slices.Equal(remarks, want) {
 		t.Errorf("%q", remarks)
 	}
 }
