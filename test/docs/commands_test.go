@@ -3,6 +3,8 @@ package docs_test
 import (
 	"errors"
 	"fmt"
+	"io/fs"
+	"os"
 	"regexp"
 	"runtime"
 	"slices"
@@ -14,6 +16,7 @@ import (
 	"outflow/internal/cli/agentcli"
 	"outflow/internal/cli/outflowcli"
 	"outflow/relay/destination"
+	"outflow/test/testenv"
 )
 
 var programs = []string{"outflow", "outflow-agent"}
@@ -130,6 +133,29 @@ func TestEveryCommandLineIsOneThatTheProgramsTake(t *testing.T) {
 	}
 	if checked < 150 {
 		t.Errorf("only %d command lines were found", checked)
+	}
+}
+
+var advised = regexp.MustCompile("`(outflow(?:-agent)? [a-z][^`\"\n]*)`")
+
+// Errors and notes tell users what to type, so they are a part of the manual.
+func TestEveryCommandThatAMessageAdvisesExists(t *testing.T) {
+	checkout := os.DirFS(testenv.Root())
+	for _, folder := range []string{"agent", "certs", "connectors", "installer", "internal", "protocol", "relay"} {
+		must(t, fs.WalkDir(checkout, folder, func(name string, _ fs.DirEntry, err error) error {
+			if err != nil || !strings.HasSuffix(name, ".go") || strings.HasSuffix(name, "_test.go") {
+				return err
+			}
+			source, err := fs.ReadFile(checkout, name)
+			for _, match := range advised.FindAllSubmatch(source, -1) {
+				for _, words := range commandLines(string(match[1])) {
+					if err := checkCommand(t, words, false); err != nil {
+						t.Errorf("%s: %s: %v", name, match[0], err)
+					}
+				}
+			}
+			return err
+		}))
 	}
 }
 
