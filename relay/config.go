@@ -35,10 +35,7 @@ type config struct {
 	Issuer              struct {
 		Vault string `json:"vault"`
 	} `json:"issuer"`
-	WebSocket struct {
-		Certificate string `json:"certificate"`
-		Key         string `json:"key"`
-	} `json:"websocket"`
+	WebSocket    KeyPair          `json:"websocket"`
 	API          apiSettings      `json:"api"`
 	Alerts       alert.Config     `json:"alerts"`
 	Retention    retention.Config `json:"retention"`

@@ -2,30 +2,26 @@
 package relay
 
 import (
+	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"log/slog"
 	"maps"
 	"net"
-	"net/http"
-	"os"
 	"slices"
-	"time"
 
 	"golang.org/x/sync/errgroup"
-	"google.golang.org/grpc"
 
 	"outflow/certs/authority"
 	"outflow/certs/trust"
 	"outflow/internal/datadir"
-	"outflow/internal/fault"
 	"outflow/internal/memlimit"
-	"outflow/protocol/transport"
 	"outflow/relay/access"
+	"outflow/relay/background"
 	"outflow/relay/commit"
 	"outflow/relay/destination"
 	"outflow/relay/gateway"
+	"outflow/relay/pipeline"
 	"outflow/relay/run"
 	"outflow/relay/service"
 	"outflow/relay/state"
@@ -57,6 +53,17 @@ type Running struct {
 	Routes []access.Route
 }
 
+// relay is what one has opened, before it listens.
+type relay struct {
+	folder
+	log          *slog.Logger
+	destinations *destination.Set
+	sources      map[string]Source
+	store        *state.Store
+	steps        *steps
+	monitor      *monitor
+}
+
 // Run serves until ctx ends.
 func Run(ctx context.Context, o Options) error {
 	dir, release, err := datadir.Claim(o.Dir, "relay")
@@ -68,36 +75,38 @@ func Run(ctx context.Context, o Options) error {
 	if err != nil {
 		return err
 	}
-	folder, err := openFolder(dir, config, o.Log)
-	if err != nil {
+	r := &relay{log: o.Log}
+	if r.folder, err = openFolder(dir, config, o.Log); err != nil {
 		return err
 	}
-	defer folder.close()
-	secrets := folder.secrets
-	destinations, err := destination.Open(config.Destinations, o.Connectors, dir, secrets)
-	if err != nil {
+	defer r.folder.close()
+	if r.destinations, err = destination.Open(config.Destinations, o.Connectors, dir, r.secrets); err != nil {
 		return err
 	}
-	sources, err := openSources(config, destinations, o.Connectors, dir, secrets)
-	if err != nil {
+	if r.sources, err = openSources(config, r.destinations, o.Connectors, dir, r.secrets); err != nil {
 		return err
 	}
-	store, err := openState(ctx, config, dir, secrets)
-	if err != nil {
+	if r.store, err = openState(ctx, config, dir, r.secrets); err != nil {
 		return err
 	}
-	defer store.Close()
+	defer r.store.Close()
+	if r.steps, err = openSteps(config, r.destinations, r.sources, r.store, dir, r.secrets, o.Log); err != nil {
+		return err
+	}
+	if r.monitor, err = openMonitor(config, r.steps.endpoints, r.store, o.Log); err != nil {
+		return err
+	}
+	return r.listen(ctx, o)
+}
 
-	steps, err := openSteps(config, destinations, sources, store, dir, secrets, o.Log)
-	if err != nil {
-		return err
-	}
+// ports are the relay's two listeners, secured.
+type ports struct {
+	agents, clients net.Listener
+	issuer          *authority.Authority
+}
 
-	watch, err := openMonitor(config, steps.endpoints, store, o.Log)
-	if err != nil {
-		return err
-	}
-
+// listen opens the ports, and serves on them.
+func (r *relay) listen(ctx context.Context, o Options) error {
 	agents, err := listen("--listen", o.Listen)
 	if err != nil {
 		return err
@@ -108,124 +117,68 @@ func Run(ctx context.Context, o Options) error {
 		return err
 	}
 	defer clients.Close()
-	running := Running{Advertise: o.Advertise, Memory: config.memory, Store: store}
-	if running.Advertise == "" {
-		running.Advertise = reachable(agents.Addr(), hostname())
-	}
+	running := Running{Advertise: cmp.Or(o.Advertise, reachable(agents.Addr(), hostname())), Memory: r.config.memory, Store: r.store}
 	host, err := advertisedHost(running.Advertise)
 	if err != nil {
 		return err
 	}
-	issuer, err := openAuthority(ctx, authority.Options{Dir: dir, Keeper: authorityKeeper(store, dir), Host: host, Log: o.Log}, config, secrets)
-	if err != nil {
+	var p ports
+	if p.issuer, err = openAuthority(ctx, authority.Options{Dir: r.dir, Keeper: authorityKeeper(r.store, r.dir), Host: host, Log: r.log}, r.config, r.secrets); err != nil {
 		return err
 	}
-	secured, err := listenSecured(dir, agents, issuer, config, o.Log)
-	if err != nil {
+	if p.agents, err = listenSecured(r.dir, agents, p.issuer, r.config, r.log); err != nil {
 		return err
 	}
-	defer secured.Close()
-	if clients, err = secureClients(clients, &running, dir, issuer, config, o.Log); err != nil {
+	defer p.agents.Close()
+	if p.clients, err = secureClients(clients, &running, r.dir, p.issuer, r.config, r.log); err != nil {
 		return err
 	}
-	guard, err := access.New(config.API.Settings, store, dir, secrets, o.Log)
+	return r.serve(ctx, o, p, running)
+}
+
+func (r *relay) serve(ctx context.Context, o Options, p ports, running Running) error {
+	config, store := r.config, r.store
+	guard, err := access.New(config.API.Settings, store, r.dir, r.secrets, r.log)
 	if err != nil {
 		return fmt.Errorf("relay.yaml: api: %w", err)
 	}
-
-	committer := commit.New(store, destinations, (config.memory-memlimit.Overhead)/2, o.Log)
+	committer := commit.New(store, r.destinations, (config.memory-memlimit.Overhead)/2, r.log)
 	defer committer.Close()
-	runs := &run.Runs{Store: store, Committer: committer, Destinations: destinations, Log: o.Log}
-	gate := &gateway.Gateway{Runs: runs, Authority: issuer, CertificateLifetime: config.certificateLifetime, CertificateGrace: config.certificateGrace, Log: o.Log}
+	runs := &run.Runs{Store: store, Committer: committer, Destinations: r.destinations, Log: r.log}
+	gate := &gateway.Gateway{Runs: runs, Authority: p.issuer, CertificateLifetime: config.certificateLifetime, CertificateGrace: config.certificateGrace, Log: r.log}
 	group, ctx := errgroup.WithContext(ctx)
 	life, end := context.WithCancel(ctx)
-	served := &service.Service{Runs: runs, Store: store, Advertise: running.Advertise, Authority: issuer, CutOff: gate.CutOff, Readable: slices.Sorted(maps.Keys(sources))}
-	jobs := addPipelines(life, served)
-	steps.addTo(served)
+	served := &service.Service{Runs: runs, Store: store, Advertise: running.Advertise, Authority: p.issuer, CutOff: gate.CutOff, Readable: slices.Sorted(maps.Keys(r.sources))}
+	jobs := background.New(life, store, r.log)
+	served.Pipelines = pipeline.New(life, runs, jobs, served)
+	r.steps.addTo(served)
 	defer served.Pipelines.Wait()
 	defer end()
-	if err := addTriggers(served, jobs, config, dir, secrets); err != nil {
+	if err := addTriggers(served, jobs, config, r.dir, r.secrets); err != nil {
 		return err
 	}
 	if err := jobs.Resume(ctx); err != nil {
 		return err
 	}
-	handler := clientHandler(served, watch, guard)
+	handler := clientHandler(served, r.monitor, guard)
 	running.Routes = guard.Routes()
 	if err := o.Ready(ctx, running); err != nil {
 		return err
 	}
-	o.Log.Info("relay ready", "listen", agents.Addr().String(), "advertise", running.Advertise, "api", running.APIURL, "authority", issuer.Fingerprint())
+	r.log.Info("relay ready", "listen", p.agents.Addr().String(), "advertise", running.Advertise, "api", running.APIURL, "authority", p.issuer.Fingerprint())
 
-	group.Go(func() error { return serveAgents(ctx, gate.NewServer(), gate.Guard(secured)) })
-	group.Go(func() error { return serveClients(ctx, handler, clients, o.Log) })
-	group.Go(func() error {
-		if steps.emitter != nil {
-			store.Alone(ctx, "lineage", steps.emitter.Run)
-		}
-		return nil
-	})
-	group.Go(func() error { watch.run(ctx, served); return nil })
-	group.Go(func() error { issuer.KeepCertified(ctx); return nil })
-	group.Go(func() error { issuer.Follow(ctx); return nil })
+	group.Go(func() error { return serveAgents(ctx, gate.NewServer(), gate.Guard(p.agents)) })
+	group.Go(func() error { return serveClients(ctx, handler, p.clients, r.log) })
+	if emitter := r.steps.emitter; emitter != nil {
+		group.Go(func() error { store.Alone(ctx, "lineage", emitter.Run); return nil })
+	}
+	group.Go(func() error { r.monitor.run(ctx, served); return nil })
+	group.Go(func() error { p.issuer.KeepCertified(ctx); return nil })
+	group.Go(func() error { p.issuer.Follow(ctx); return nil })
 	group.Go(func() error { store.WatchRevocations(ctx, gate.CutOff); return nil })
 	group.Go(func() error { runs.Sweep(ctx); return nil })
 	group.Go(func() error {
-		return serveBuiltIn(ctx, gate, o.Agent, BuiltIn{Sources: sources, SQL: steps.sql.Source(), Memory: agentMemory(config.memory), Log: o.Log.With("agent", state.BuiltIn.Agent)})
+		return serveBuiltIn(ctx, gate, o.Agent, BuiltIn{Sources: r.sources, SQL: r.steps.sql.Source(), Memory: agentMemory(config.memory), Log: r.log.With("agent", state.BuiltIn.Agent)})
 	})
 	return group.Wait()
-}
-
-func listen(flag, address string) (net.Listener, error) {
-	listener, err := net.Listen("tcp", address)
-	if err != nil {
-		return nil, fault.New(fault.Failed, "%w", err).Fix("Choose another address with %s; a port below 1024 needs privileges.", flag)
-	}
-	return listener, nil
-}
-
-// advertisedHost checks a list of addresses, and returns the first one's host.
-func advertisedHost(list string) (host string, err error) {
-	for _, address := range slices.Backward(transport.Addresses(list)) {
-		if host, _, err = net.SplitHostPort(address); err != nil || host == "" {
-			return "", fault.New(fault.Invalid, "--advertise %s is not a host and port", address).Fix("Write it like relay.example.com:443, with commas between several.")
-		}
-	}
-	return host, nil
-}
-
-// reachable returns a listener's address, with the given host if it listens on all.
-func reachable(address net.Addr, host string) string {
-	if _, port, _ := net.SplitHostPort(address.String()); address.(*net.TCPAddr).IP.IsUnspecified() {
-		return net.JoinHostPort(host, port)
-	}
-	return address.String()
-}
-
-func hostname() string {
-	name, _ := os.Hostname() // an empty name is refused as an address
-	return name
-}
-
-// serveAgents does not drain: agents repeat whatever was cut off, and commits under way run to their end.
-func serveAgents(ctx context.Context, server *grpc.Server, listener net.Listener) error {
-	stop := context.AfterFunc(ctx, server.Stop)
-	defer stop()
-	defer server.Stop()
-	if err := server.Serve(listener); !errors.Is(err, grpc.ErrServerStopped) {
-		return err
-	}
-	return nil
-}
-
-func serveClients(ctx context.Context, handler http.Handler, listener net.Listener, log *slog.Logger) error {
-	server := &http.Server{
-		Handler: handler, ReadHeaderTimeout: 10 * time.Second, IdleTimeout: 2 * time.Minute,
-		ErrorLog: slog.NewLogLogger(log.Handler(), slog.LevelDebug),
-	}
-	defer context.AfterFunc(ctx, func() { _ = server.Close() })()
-	if err := server.Serve(listener); !errors.Is(err, http.ErrServerClosed) {
-		return err
-	}
-	return nil
 }

@@ -19,10 +19,10 @@ import (
 	"golang.org/x/time/rate"
 
 	"outflow/certs/authority"
-	"outflow/certs/secret"
 	"outflow/certs/vault"
 	"outflow/internal/atomicfile"
 	"outflow/internal/fault"
+	"outflow/internal/fileurl"
 	"outflow/internal/loopback"
 	"outflow/protocol/api"
 	"outflow/protocol/transport"
@@ -56,7 +56,7 @@ func listenSecured(dir string, tcp net.Listener, issuer *authority.Authority, c 
 
 // outerTLS is what a proxy that inspects TLS sees.
 func outerTLS(dir string, issuer *authority.Authority, c *config, log *slog.Logger) (*tls.Config, error) {
-	config, err := ownTLS("websocket", KeyPair(c.WebSocket), dir, issuer, log)
+	config, err := ownTLS("websocket", c.WebSocket, dir, issuer, log)
 	if err == nil {
 		config.MinVersion = tls.VersionTLS12 // older proxies know no later one
 	}
@@ -96,10 +96,9 @@ func ownTLS(section string, files KeyPair, dir string, issuer *authority.Authori
 	if files == (KeyPair{}) {
 		return issuer.ServerTLS(), nil
 	}
-	inDir := func(path string) string { return (&secret.Ref{File: path}).From(dir).File }
 	var good atomic.Pointer[tls.Certificate]
 	load := func() error {
-		pair, err := tls.LoadX509KeyPair(inDir(files.Certificate), inDir(files.Key))
+		pair, err := tls.LoadX509KeyPair(fileurl.From(dir, files.Certificate), fileurl.From(dir, files.Key))
 		if err == nil {
 			good.Store(&pair)
 		}

@@ -93,7 +93,7 @@ func (c *config) privateFiles(dir string) (paths []string) {
 	}
 	for _, file := range files {
 		if file != "" {
-			paths = append(paths, (&secret.Ref{File: file}).From(dir).File)
+			paths = append(paths, fileurl.From(dir, file))
 		}
 	}
 	return paths

@@ -123,14 +123,8 @@ func (c *config) openSQL(lakes step.Lakes, dir string, log *slog.Logger) (e *duc
 		return nil, fault.New(fault.Invalid, "sql.concurrency: %d is not a number of queries", settings.Concurrency).Fix("Give 1 or more.")
 	}
 	e = &duckdb.Engine{
-		Program: cmp.Or(settings.Program, "duckdb"), Folder: cmp.Or(settings.Folder, "sql"),
+		Program: fileurl.Program(dir, cmp.Or(settings.Program, "duckdb")), Folder: fileurl.From(dir, cmp.Or(settings.Folder, "sql")),
 		Turns: budget.New(int64(cmp.Or(settings.Concurrency, 2))), Open: lakes.Open, Via: []string{"relay", ConfineCommand},
-	}
-	if filepath.Base(e.Program) != e.Program && !filepath.IsAbs(e.Program) {
-		e.Program = filepath.Join(dir, e.Program)
-	}
-	if !filepath.IsAbs(e.Folder) {
-		e.Folder = filepath.Join(dir, e.Folder)
 	}
 	if e.Memory, err = bytesize.Parse("sql.memory", settings.Memory, 1<<30, 128<<20); err != nil {
 		return nil, err

@@ -5,11 +5,11 @@ import (
 	"crypto/x509"
 	"fmt"
 	"os"
-	"path/filepath"
 	"slices"
 
 	"outflow/certs/secret"
 	"outflow/internal/fault"
+	"outflow/internal/fileurl"
 	"outflow/internal/yamlfile"
 	"outflow/protocol/transport"
 )
@@ -66,11 +66,8 @@ func (w *Watcher) route(f file) (route transport.Route, key string, err error) {
 			return route, "", err
 		}
 	}
-	if path := f.TrustedRoot; path != "" {
-		if !filepath.IsAbs(path) {
-			path = filepath.Join(w.Dir, path)
-		}
-		route.Roots, err = withRoot(path)
+	if f.TrustedRoot != "" {
+		route.Roots, err = withRoot(fileurl.From(w.Dir, f.TrustedRoot))
 	}
 	return route, fmt.Sprint(f.Network), err
 }

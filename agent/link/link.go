@@ -5,7 +5,6 @@ package link
 import (
 	"context"
 	"crypto/tls"
-	"errors"
 	"strconv"
 	"sync"
 	"sync/atomic"
@@ -39,6 +38,13 @@ type conns struct {
 	uploads *grpc.ClientConn
 }
 
+func (c *conns) open(connect func(...grpc.DialOption) (*grpc.ClientConn, error), options ...grpc.DialOption) (err error) {
+	if c.ClientConn, err = connect(options...); err == nil {
+		c.uploads, err = connect(options...)
+	}
+	return err
+}
+
 // Invoke asks about half a part on the connection that will carry the rest: a balancer may have given it another relay.
 func (c conns) Invoke(ctx context.Context, method string, request, reply any, options ...grpc.CallOption) error {
 	if method == wire.Relay_Resume_FullMethodName {
@@ -59,10 +65,7 @@ func New(id *identity.Identity, route transport.Route) (*Link, error) {
 	l.dialer = &transport.Dialer{
 		Address: id.Relay, Route: func() transport.Route { return *l.route.Load() }, TLS: func() *tls.Config { return l.Identity().TLS() },
 	}
-	var controlErr, uploadsErr error
-	l.conns.ClientConn, controlErr = l.dialer.Connect(withVersion)
-	l.conns.uploads, uploadsErr = l.dialer.Connect(withVersion)
-	return l, errors.Join(controlErr, uploadsErr)
+	return l, l.conns.open(l.dialer.Connect, withVersion)
 }
 
 var withVersion = grpc.WithPerRPCCredentials(versionHeader{})
@@ -152,4 +155,10 @@ func Visit[Request, Reply any](ctx context.Context, dialer *transport.Dialer, me
 	defer cancel()
 	reply, err = method(wire.NewRelayClient(conn), ctx, request)
 	return reply, explain(dialer, err)
+}
+
+// InMemory returns the link of the agent inside the relay, which has no identity to renew and no route to change.
+func InMemory(pipes transport.Pipes, options ...grpc.DialOption) (*Link, error) {
+	l := new(Link)
+	return l, l.conns.open(pipes.Connect, options...)
 }

@@ -33,7 +33,6 @@ func (k *capture) newLanding(ctx context.Context, g *group, t *captured) (l *lan
 	if len(l.description.Key) == 0 {
 		l.description.Key = t.finding.Identity
 	}
-
 	if l.choice, err = choose.Columns(t.relation, l.description, g.hidden, t.settings, k.request.Tables[t.entry].OwnColumns()); err != nil {
 		return nil, err
 	}

@@ -29,7 +29,6 @@ func (g *group) prepare(j *job) (t *tableCopy, err error) {
 	if t.description, err = g.snapshot.Describe(j.relation); err != nil {
 		return nil, err
 	}
-
 	if t.choice, err = choose.Columns(j.relation, t.description, g.hidden, t.settings, g.request.Tables[j.entry].OwnColumns()); err != nil {
 		return nil, err
 	}

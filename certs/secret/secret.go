@@ -4,7 +4,6 @@ package secret
 import (
 	"io"
 	"os"
-	"path/filepath"
 	"slices"
 	"strings"
 
@@ -12,6 +11,7 @@ import (
 	"golang.org/x/text/transform"
 
 	"outflow/internal/fault"
+	"outflow/internal/fileurl"
 )
 
 const maxSize = 64 << 10
@@ -48,10 +48,7 @@ func SplitVault(reference string) (path, field string, err error) {
 
 // From returns the reference with a relative file path starting at dir.
 func (r *Ref) From(dir string) *Ref {
-	if r.File == "" || filepath.IsAbs(r.File) {
-		return r
-	}
-	return &Ref{File: filepath.Join(dir, r.File)}
+	return &Ref{Env: r.Env, File: fileurl.From(dir, r.File), Vault: r.Vault}
 }
 
 // Resolve reads the secret. It is read anew on each call, so a rotated secret needs no restart.

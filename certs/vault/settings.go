@@ -2,13 +2,12 @@ package vault
 
 import (
 	"crypto/tls"
-	"crypto/x509"
 	"net/url"
-	"os"
-	"path/filepath"
 
 	"outflow/certs/secret"
+	"outflow/certs/trust"
 	"outflow/internal/fault"
+	"outflow/internal/fileurl"
 	"outflow/internal/loopback"
 )
 
@@ -91,15 +90,15 @@ func (s *Settings) check() error {
 func (c *Client) tlsConfig() (*tls.Config, error) {
 	config := &tls.Config{MinVersion: tls.VersionTLS12}
 	if c.settings.CA != "" {
-		authorities, err := os.ReadFile(c.path(c.settings.CA))
-		if config.RootCAs = x509.NewCertPool(); err != nil || !config.RootCAs.AppendCertsFromPEM(authorities) {
-			return nil, fault.New(fault.Invalid, "no certificate could be read from vault.ca, %s", c.settings.CA).Fix("Name a PEM file that this account may read.")
+		var err error
+		if config.RootCAs, err = trust.ReadAuthorities("vault.ca", fileurl.From(c.dir, c.settings.CA)); err != nil {
+			return nil, err
 		}
 	}
 	if cert := c.settings.Cert; cert != nil {
 		// The files are read for each connection, so a renewed certificate needs no restart.
 		config.GetClientCertificate = func(*tls.CertificateRequestInfo) (*tls.Certificate, error) {
-			pair, err := tls.LoadX509KeyPair(c.path(cert.CertFile), c.path(cert.KeyFile))
+			pair, err := tls.LoadX509KeyPair(fileurl.From(c.dir, cert.CertFile), fileurl.From(c.dir, cert.KeyFile))
 			if err != nil {
 				return nil, fault.New(fault.Invalid, "reading vault.cert: %w", err).Fix("Name a PEM certificate and its key that this account may read.")
 			}
@@ -107,11 +106,4 @@ func (c *Client) tlsConfig() (*tls.Config, error) {
 		}
 	}
 	return config, nil
-}
-
-func (c *Client) path(file string) string {
-	if filepath.IsAbs(file) {
-		return file
-	}
-	return filepath.Join(c.dir, file)
 }

@@ -4,6 +4,8 @@ import (
 	"encoding/json"
 	"slices"
 	"strings"
+
+	"outflow/internal/jsonvalue"
 )
 
 // declaredType is the type of a parameter or a variable.
@@ -40,9 +42,7 @@ func (d declaredType) convert(value any) any {
 	case d.valueType == booleanType:
 		text = strings.ToLower(text)
 	}
-	decoder := json.NewDecoder(strings.NewReader(text))
-	decoder.UseNumber()
-	if decoder.Decode(&value) != nil {
+	if jsonvalue.Decode([]byte(text), &value) != nil {
 		return nil
 	}
 	return value

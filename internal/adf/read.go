@@ -19,6 +19,7 @@ import (
 	"golang.org/x/text/transform"
 
 	"outflow/internal/fault"
+	"outflow/internal/jsonvalue"
 )
 
 const maxFile = 64 << 20
@@ -108,9 +109,7 @@ func readJSON(file string) (object, error) {
 	if syntax, broken := errors.AsType[*json.SyntaxError](json.Unmarshal(data, new(json.RawMessage))); broken {
 		return nil, fmt.Errorf("it is not valid JSON at line %d", 1+bytes.Count(data[:syntax.Offset], []byte("\n")))
 	}
-	decoder := json.NewDecoder(bytes.NewReader(data))
-	decoder.UseNumber()
-	err = decoder.Decode(&value)
+	err = jsonvalue.Decode(data, &value)
 	return asObject(value), err
 }
 

@@ -5,6 +5,8 @@ import (
 	"net/url"
 	"regexp"
 	"strings"
+
+	"outflow/internal/jsonvalue"
 )
 
 var webAddress = regexp.MustCompile(`(?is)^(https?://[^/?#@\s]+)(/[^?#]*)?(?:\?([^#]*))?$`)
@@ -110,9 +112,7 @@ func (s scope) body(written any) any {
 	o := new(outline)
 	o.add(whole)
 	var shaped any
-	decoder := json.NewDecoder(strings.NewReader(o.text))
-	decoder.UseNumber()
-	if !json.Valid([]byte(o.text)) || decoder.Decode(&shaped) != nil || asObject(shaped) == nil || strings.Contains(strings.ToLower(o.text), `\ue`) ||
+	if !json.Valid([]byte(o.text)) || jsonvalue.Decode([]byte(o.text), &shaped) != nil || asObject(shaped) == nil || strings.Contains(strings.ToLower(o.text), `\ue`) ||
 		holeInKey.MatchString(o.text) {
 		return whole.written()
 	}

@@ -18,7 +18,7 @@ type Times interface {
 
 // Zone returns a zone by its IANA or Windows name. No name gives UTC.
 func Zone(name string) (*time.Location, error) {
-	zone, err := time.LoadLocation(FromWindows(cmp.Or(name, "UTC")))
+	zone, err := time.LoadLocation(fromWindows(cmp.Or(name, "UTC")))
 	if err != nil || zone == time.Local { // which would differ between relays
 		return nil, fault.New(fault.Invalid, "%.60q is not a time zone", name).Fix("Give its IANA name, such as Europe/Paris or America/New_York.")
 	}

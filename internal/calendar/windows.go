@@ -2,8 +2,8 @@ package calendar
 
 import "strings"
 
-// FromWindows returns the IANA name of a zone that Windows calls so, in any letter case. Another name stays as it is.
-func FromWindows(name string) string {
+// fromWindows returns the IANA name of a zone that Windows calls so, in any letter case. Another name stays as it is.
+func fromWindows(name string) string {
 	for line := range strings.Lines(windowsZones) {
 		if windows, iana, _ := strings.Cut(strings.TrimSpace(line), "="); strings.EqualFold(windows, name) {
 			return iana

@@ -32,8 +32,7 @@ type Client struct {
 
 // New returns a client, unless the token would cross a network in the clear.
 func New(config Config) (*Client, error) {
-	address, err := url.Parse(config.Address)
-	if err != nil || address.Host == "" || address.Scheme != "https" && (address.Scheme != "http" || !loopback.Host(address.Hostname())) {
+	if _, safe := loopback.Confidential(config.Address); !safe {
 		return nil, fault.New(fault.Invalid, "%q is not a usable address for the relay's API", config.Address).
 			Fix("Write it like https://relay.example.com:8080. Plain http:// is only for loopback.")
 	}

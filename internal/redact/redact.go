@@ -9,6 +9,8 @@ import (
 	"net/url"
 	"slices"
 	"strings"
+
+	"outflow/internal/jsonvalue"
 )
 
 const mask = "***"
@@ -42,26 +44,9 @@ func (s Secrets) replacer() *strings.Replacer {
 func (s Secrets) Text(text string) string { return s.replacer().Replace(text) }
 
 // Value returns decoded JSON without the secrets in its texts.
-func (s Secrets) Value(value any) any { return masked(s.replacer(), value) }
-
-func masked(secrets *strings.Replacer, value any) any {
-	switch value := value.(type) {
-	case string:
-		return secrets.Replace(value)
-	case []any:
-		members := make([]any, len(value))
-		for i := range value {
-			members[i] = masked(secrets, value[i])
-		}
-		return members
-	case map[string]any:
-		members := map[string]any{}
-		for name, member := range value {
-			members[secrets.Replace(name)] = masked(secrets, member)
-		}
-		return members
-	}
-	return value
+func (s Secrets) Value(value any) any {
+	secrets := s.replacer()
+	return jsonvalue.MapTexts(value, secrets.Replace, func(text string) any { return secrets.Replace(text) })
 }
 
 // Writer returns a writer that passes whole lines on without the secrets. Close passes on the rest.

@@ -1,6 +1,7 @@
 package spec
 
 import (
+	"cmp"
 	"slices"
 
 	"outflow/internal/fault"
@@ -48,7 +49,7 @@ func (b BigQuery) Validate() error {
 	case len(b.ClusterBy) > maxClusterColumns || len(slices.Compact(slices.Sorted(slices.Values(b.ClusterBy)))) < len(b.ClusterBy):
 		err = fault.New(fault.Invalid, "cluster_by: BigQuery takes up to %d different columns", maxClusterColumns).Fix("Shorten the list.")
 	}
-	return within("bigquery", firstError(err,
+	return within("bigquery", cmp.Or(err,
 		oneOf("granularity", b.Granularity, "hour", "day", "month", "year"),
 		oneOf("lists", b.Lists, ListsAsArrays, ListsNullAsEmpty, ListsWrapped)))
 }

@@ -66,6 +66,3 @@ func (a *Advise) validate() error {
 	}
 	return a.From.Validate()
 }
-
-// QuotedPath returns a file's path or a pattern of paths as a look-up carries it, whatever characters it holds.
-func QuotedPath(path string) string { return `"` + strings.ReplaceAll(path, `"`, `""`) + `"` }

@@ -1,7 +1,6 @@
 package spec
 
 import (
-	"bytes"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -9,6 +8,7 @@ import (
 	"strings"
 
 	"outflow/internal/fault"
+	"outflow/internal/jsonvalue"
 	"outflow/internal/suggest"
 )
 
@@ -61,9 +61,7 @@ func (c Condition) validate() error {
 
 // UnmarshalJSON takes a string, a number, a boolean, or a list of them.
 func (v *Values) UnmarshalJSON(data []byte) error {
-	decoder := json.NewDecoder(bytes.NewReader(data))
-	decoder.UseNumber()
-	return v.UnmarshalYAML(decoder.Decode)
+	return v.UnmarshalYAML(func(into any) error { return jsonvalue.Decode(data, into) })
 }
 
 // UnmarshalYAML takes a scalar or a list of scalars.

@@ -1,6 +1,7 @@
 package spec
 
 import (
+	"cmp"
 	"regexp"
 	"unicode/utf8"
 
@@ -73,7 +74,7 @@ func (d *Definition) Starting() *Starting {
 // Validate checks the parameters and triggers.
 func (s *Starting) Validate() error {
 	for name, parameter := range s.Parameters {
-		err := firstError(checkWord("parameter", name),
+		err := cmp.Or(checkWord("parameter", name),
 			oneOf("parameters."+name+".type", parameter.Type, "text", "integer", "number", "boolean", "time", "list", "object"))
 		if err != nil {
 			return err
@@ -82,7 +83,7 @@ func (s *Starting) Validate() error {
 	if s.Concurrency < 0 {
 		return fault.New(fault.Invalid, "concurrency: %d is not a number of runs", s.Concurrency).Fix("Give 1 or more, or leave it out.")
 	}
-	return firstError(s.validateStaleAfter(), s.validateTriggers(s.Parameters))
+	return cmp.Or(s.validateStaleAfter(), s.validateTriggers(s.Parameters))
 }
 
 var word = regexp.MustCompile(`^[\p{L}_][\p{L}\p{N}_-]*$`)

@@ -134,7 +134,7 @@ func (c *Copy) validateFiles(entry int) error {
 	}
 	_, _, periodErr := f.Period()
 	_, settleErr := f.SettleTime()
-	if err := firstError(periodErr, settleErr, oneOf("on_change", f.OnChange, "replace", "append"), within("read", f.Read.Validate()), f.validate(), s.validateKeeping(c.To.Format)); err != nil {
+	if err := cmp.Or(periodErr, settleErr, oneOf("on_change", f.OnChange, "replace", "append"), within("read", f.Read.Validate()), f.validate(), s.validateKeeping(c.To.Format)); err != nil {
 		return err
 	}
 	read, _ := json.Marshal(f.Read) // a request always encodes

@@ -1,6 +1,7 @@
 package spec
 
 import (
+	"cmp"
 	"slices"
 	"strings"
 	"time"
@@ -111,5 +112,5 @@ func (l *List) Validate() error {
 	}
 	_, pathErr := ParsePaths(l.Files().Match)
 	_, _, periodErr := l.Files().Period()
-	return firstError(within("from", l.From.Validate()), pathErr, periodErr)
+	return cmp.Or(within("from", l.From.Validate()), pathErr, periodErr)
 }

@@ -52,7 +52,7 @@ func checkTime(setting, text string, least time.Duration) error {
 
 // Validate checks the graph. What its steps do is checked apart, since that depends on expressions.
 func (p *Pipeline) Validate() error {
-	return firstError(oneOf("kind", p.Kind, KindPipeline), checkTime("timeout", p.Timeout, time.Millisecond), validateSteps(p.Steps, nil, 0))
+	return cmp.Or(oneOf("kind", p.Kind, KindPipeline), checkTime("timeout", p.Timeout, time.Millisecond), validateSteps(p.Steps, nil, 0))
 }
 
 func validateSteps(steps []Step, outer []string, depth int) error {
@@ -80,7 +80,7 @@ func validateSteps(steps []Step, outer []string, depth int) error {
 		for _, inner := range step.Inner() {
 			own := step.Shown()[1:]
 			others := slices.DeleteFunc(slices.Concat(outer, shown), func(name string) bool { return slices.Contains(own, name) })
-			err = firstError(err, validateSteps(inner, others, depth+1))
+			err = cmp.Or(err, validateSteps(inner, others, depth+1))
 		}
 		if err != nil {
 			return within("step "+step.Name, err)
@@ -114,7 +114,7 @@ func (s *Step) validate(siblings []string) error {
 	if kind, _ := s.Names(); len(s.With) > 0 && kind == "" {
 		return fault.New(fault.Invalid, "`with` is for a step that names a saved copy or pipeline").Fix("Write the expressions in the step itself.")
 	}
-	return firstError(checkTime("timeout", s.Timeout, time.Millisecond), checkTime("retry_interval", s.RetryInterval, 0))
+	return cmp.Or(checkTime("timeout", s.Timeout, time.Millisecond), checkTime("retry_interval", s.RetryInterval, 0))
 }
 
 // Names returns the kind and name of the saved definition that the step uses, if it uses one.
@@ -195,7 +195,7 @@ func (l *Lookup) Validate() error {
 	case l.File != "" && len(l.Select)+len(l.Where) > 0:
 		return fault.New(fault.Invalid, "a lookup reads the whole of a file").Fix("Leave out `select` and `where`, and use filter() on its rows.")
 	case l.Read != nil:
-		return firstError(within("from", l.From.Validate()), within("read", l.Read.Validate()))
+		return cmp.Or(within("from", l.From.Validate()), within("read", l.Read.Validate()))
 	}
 	if l.Table != "" {
 		pattern, err := ParsePattern(l.Table)
@@ -206,7 +206,7 @@ func (l *Lookup) Validate() error {
 			return fault.New(fault.Invalid, "a lookup reads one table, and %s is a pattern", l.Table).Fix("Name the table in full.")
 		}
 	}
-	return firstError(within("from", l.From.Validate()), Settings{Where: l.Where}.validate(), l.Statement.validate())
+	return cmp.Or(within("from", l.From.Validate()), Settings{Where: l.Where}.validate(), l.Statement.validate())
 }
 
 // Validate checks the loop's own settings.

@@ -72,9 +72,9 @@ func (h *HTTP) Validate() error {
 			return fault.New(fault.Invalid, "headers: a step cannot set %s", name).Fix("The address and the way to sign in belong to the endpoint, in relay.yaml.")
 		}
 	}
-	err := firstError(CheckIdentifier("endpoint", h.Endpoint), h.Request.Validate(), h.validate())
+	err := cmp.Or(CheckIdentifier("endpoint", h.Endpoint), h.Request.Validate(), h.validate())
 	if h.Poll != nil {
-		err = firstError(err, within("poll", h.Poll.validate()))
+		err = cmp.Or(err, within("poll", h.Poll.validate()))
 	}
 	return err
 }
@@ -86,9 +86,9 @@ func (p *Poll) validate() error {
 	if p.Path == "" && len(p.Query) > 0 {
 		return fault.New(fault.Invalid, "`query` needs a `path`").Fix("Give both, or neither to follow the reply's Location.")
 	}
-	err := firstError(Request{Path: p.Path}.Validate(), checkTime("every", p.Every, 10*time.Millisecond))
+	err := cmp.Or(Request{Path: p.Path}.Validate(), checkTime("every", p.Every, 10*time.Millisecond))
 	if p.Cancel != nil {
-		err = firstError(err, within("cancel", p.Cancel.Validate()))
+		err = cmp.Or(err, within("cancel", p.Cancel.Validate()))
 	}
 	return err
 }

@@ -50,7 +50,7 @@ func (c *Copy) looseTable(name Name) string {
 }
 
 func (c *Copy) validateLoose() error {
-	if err := firstError(within("to.path", CheckLoosePath(c.To.Path)), within("to.file_name", CheckLoosePath(c.To.FileName))); err != nil {
+	if err := cmp.Or(within("to.path", CheckLoosePath(c.To.Path)), within("to.file_name", CheckLoosePath(c.To.FileName))); err != nil {
 		return err
 	}
 	if c.Entries() != 1 {

@@ -5,11 +5,11 @@ import (
 	"crypto/sha256"
 	"encoding/json"
 	"fmt"
-	"math"
 	"strconv"
 	"strings"
 	"time"
 
+	"outflow/internal/calendar"
 	"outflow/internal/fault"
 )
 
@@ -39,27 +39,13 @@ func (m Marking) Reach() (span time.Duration, values int64, err error) {
 	if values, err := strconv.ParseInt(cmp.Or(m.Lookback, "0"), 10, 64); err == nil && values >= 0 {
 		return 0, values, nil
 	}
-	span, err = ParseSpan("lookback", m.Lookback)
+	span, err = calendar.Length("lookback", m.Lookback)
 	return span, 0, err
 }
 
 // Lag returns for how long a transaction may hold the cursor back.
 func (m Marking) Lag() (time.Duration, error) {
-	return ParseSpan("max_lag", cmp.Or(m.MaxLag, usualMaxLag))
-}
-
-// ParseSpan reads a setting's length of time, which may be in days.
-func ParseSpan(setting, text string) (time.Duration, error) {
-	number, days := strings.CutSuffix(text, "d")
-	unit := time.Duration(1)
-	if days {
-		number, unit = number+"h", 24
-	}
-	span, err := time.ParseDuration(number)
-	if err != nil || span < 0 || span > math.MaxInt64/24 {
-		return 0, fault.New(fault.Invalid, "%s: %q is not a length of time", setting, text).Fix("Write it like 30s, 10m, 2h or 3d.")
-	}
-	return span * unit, nil
+	return calendar.Length("max_lag", cmp.Or(m.MaxLag, usualMaxLag))
 }
 
 // validateMarking checks an entry of tables. Defaults may be meant for other entries, so only its own settings can be out of place.
@@ -67,7 +53,7 @@ func (c *Copy) validateMarking(entry int) error {
 	own, s := c.Tables[entry].Marking, c.Settings(entry)
 	_, _, reachErr := s.Reach()
 	_, lagErr := s.Lag()
-	if err := firstError(reachErr, lagErr, oneOf("deletes", s.Deletes, "detect", "ignore")); err != nil {
+	if err := cmp.Or(reachErr, lagErr, oneOf("deletes", s.Deletes, "detect", "ignore")); err != nil {
 		return err
 	}
 	if c.Tables[entry].Mode == "" {

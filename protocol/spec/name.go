@@ -25,8 +25,11 @@ func quote(part string) string {
 	if part != "" && !strings.ContainsAny(part, `."*?`) && part == strings.TrimSpace(part) {
 		return part
 	}
-	return `"` + strings.ReplaceAll(part, `"`, `""`) + `"`
+	return Quoted(part)
 }
+
+// Quoted returns a name in double quotes, as SQL and requests take it whatever characters it holds.
+func Quoted(name string) string { return `"` + strings.ReplaceAll(name, `"`, `""`) + `"` }
 
 // Glob is one part of a dotted name. Unless it is quoted, * stands for any text and ? for one character.
 type Glob struct {

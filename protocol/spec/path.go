@@ -1,6 +1,7 @@
 package spec
 
 import (
+	"cmp"
 	"crypto/sha256"
 	"fmt"
 	"path"
@@ -23,7 +24,7 @@ func (c *Copy) Folder(entry int, name Name) (string, error) {
 	}
 	as := expand(c.Settings(entry).As, name)
 	folder := path.Join(c.To.Path, as)
-	return folder, firstError(checkPath(as), checkPath(folder))
+	return folder, cmp.Or(checkPath(as), checkPath(folder))
 }
 
 func expand(as string, name Name) string {

@@ -71,7 +71,7 @@ func (r Read) Validate() error {
 	_, badEncoding := TextEncoding(cmp.Or(r.Encoding, "utf-8"))
 	_, badSize := bytesize.Parse("max_expanded", r.MaxExpanded, 0, 1)
 	separator, quote := r.Separator(), cmp.Or(r.Quote, `"`)
-	return firstError(
+	return cmp.Or(
 		oneOf("format", r.Format, "csv", "tsv", "fixed", "json", "jsonl", "xml", "xlsx", "avro", "parquet"),
 		oneOf("compression", r.Compression, "none", "gzip", "zstd", "zip"),
 		oneOf("decimal_mark", r.DecimalMark, "point", "comma", ".", ","),

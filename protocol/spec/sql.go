@@ -1,6 +1,7 @@
 package spec
 
 import (
+	"cmp"
 	"encoding/json"
 	"fmt"
 	"maps"
@@ -90,13 +91,13 @@ func (q Select) Validate() error {
 			return fault.New(fault.Invalid, "inputs: %s and %s are one name in SQL", other, name).Fix("Rename one of them.")
 		}
 		if seen[Fold(name)] = name; name != q.Inputs[name] { // else it is named for its place
-			err = firstError(err, within("inputs", checkPlainName(name)))
+			err = cmp.Or(err, within("inputs", checkPlainName(name)))
 		}
 		_, placeErr := ParsePlace(q.Inputs[name])
-		err = firstError(err, within("inputs."+name, placeErr))
+		err = cmp.Or(err, within("inputs."+name, placeErr))
 	}
 	for i, e := range q.Expect {
-		err = firstError(err, within(fmt.Sprintf("expect[%d]", i), e.validate()))
+		err = cmp.Or(err, within(fmt.Sprintf("expect[%d]", i), e.validate()))
 	}
 	return err
 }
@@ -142,7 +143,7 @@ func (e Expectation) validate() error {
 
 // Validate checks all that can be known without the relay.
 func (s *SQL) Validate() error {
-	err := firstError(s.Select.Validate(), within("to", s.To.ValidatePlace()), oneOf("write", s.Write, Overwrite, Append, Merge),
+	err := cmp.Or(s.Select.Validate(), within("to", s.To.ValidatePlace()), oneOf("write", s.Write, Overwrite, Append, Merge),
 		oneOf("to.format", s.To.Format, Delta, Parquet, CSV, JSONL, Avro), Settings{Write: s.Write, Keeping: s.Keeping}.validateKeeping(s.To.Format))
 	if err != nil {
 		return err

@@ -1,6 +1,7 @@
 package spec
 
 import (
+	"cmp"
 	"strings"
 
 	"outflow/internal/fault"
@@ -39,7 +40,7 @@ func (d Declared) validate() (err error) {
 				placeErr = fault.New(fault.Invalid, "%s has a version, or a name that another table has", text).Fix("Give each table its own name, and no version.")
 			}
 			seen[strings.ToUpper(name)] = true
-			err = firstError(err, within(setting, checkPlainName(name)), within(setting+"."+name, placeErr))
+			err = cmp.Or(err, within(setting, checkPlainName(name)), within(setting+"."+name, placeErr))
 		}
 	}
 	return err
@@ -61,5 +62,5 @@ func (c *Command) Validate() error {
 	if all := strings.Join(c.Args, " "); len(all) > maxArguments || strings.ContainsRune(all, 0) {
 		return fault.New(fault.Invalid, "args: a program cannot be given these").Fix("Give at most %d bytes, with no NUL.", maxArguments)
 	}
-	return firstError(CheckIdentifier("command", c.Name), c.validate())
+	return cmp.Or(CheckIdentifier("command", c.Name), c.validate())
 }

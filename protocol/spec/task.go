@@ -2,6 +2,7 @@ package spec
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/json"
 
 	"outflow/internal/fault"
@@ -40,7 +41,7 @@ func (t *Tables) validate() error {
 		return t.From.Validate()
 	}
 	_, err := ParsePattern(t.Pattern)
-	return firstError(t.From.Validate(), err)
+	return cmp.Or(t.From.Validate(), err)
 }
 
 // Preview asks for a table's first rows.
@@ -48,7 +49,7 @@ type Preview struct {
 	From  From   `json:"from"`
 	Table string `json:"table"`
 	Rows  int    `json:"rows"`
-	// Read is for a file. An older agent never sees it unless it is set.
+	// Read is for a file.
 	Read *Read `json:"read,omitempty"`
 }
 
@@ -80,9 +81,9 @@ func (t Task) Validate() error {
 		}
 		_, err := ParsePattern(t.Preview.Table)
 		if t.Preview.Read != nil {
-			err = firstError(err, within("read", t.Preview.Read.Validate()))
+			err = cmp.Or(err, within("read", t.Preview.Read.Validate()))
 		}
-		return firstError(t.Preview.From.Validate(), err)
+		return cmp.Or(t.Preview.From.Validate(), err)
 	}
 	return fault.New(fault.Invalid, "the task is empty")
 }
@@ -98,4 +99,27 @@ func DecodeTask(data []byte) (Task, error) {
 			Fix("Upgrade the agent, or leave that setting out.")
 	}
 	return task, task.Validate()
+}
+
+// Connection names the connection that the task needs, or is empty.
+func (t Task) Connection() string {
+	switch {
+	case t.Copy != nil:
+		return t.Copy.From.Connection
+	case t.Tables != nil:
+		return t.Tables.From.Connection
+	case t.Browse != nil:
+		return t.Browse.From.Connection
+	case t.Advise != nil:
+		return t.Advise.From.Connection
+	case t.Preview != nil:
+		return t.Preview.From.Connection
+	case t.Look != nil:
+		return t.Look.From.Connection
+	case t.Feeds != nil:
+		return t.Feeds.From.Connection
+	case t.Lookup != nil:
+		return t.Lookup.From.Connection
+	}
+	return ""
 }

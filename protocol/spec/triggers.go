@@ -1,6 +1,7 @@
 package spec
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"slices"
@@ -136,7 +137,7 @@ func (g Triggering) validateTriggers(parameters map[string]Parameter) error {
 			return fault.New(fault.Invalid, "two triggers are named %s", t.Name).Fix("Rename one.")
 		}
 		names[t.Name] = true
-		if err := firstError(checkWord("trigger", t.Name), t.validate(), t.checkWith(parameters)); err != nil {
+		if err := cmp.Or(checkWord("trigger", t.Name), t.validate(), t.checkWith(parameters)); err != nil {
 			return within(fmt.Sprintf("triggers[%d]", i), err)
 		}
 	}
@@ -165,12 +166,12 @@ func (t *Trigger) validate() error {
 	}
 	switch t.Kind() {
 	case FileKind:
-		return firstError(oneOf("overlap", t.Overlap, OverlapWait, OverlapAllow), within("file", t.File.validate()))
+		return cmp.Or(oneOf("overlap", t.Overlap, OverlapWait, OverlapAllow), within("file", t.File.validate()))
 	case WindowKind:
 		return t.validateWindow()
 	}
 	_, err := t.Times()
-	return firstError(err, oneOf("overlap", t.Overlap, OverlapWait, OverlapSkip, OverlapAllow), oneOf("missed", t.Missed, MissedLatest, MissedAll, MissedNone))
+	return cmp.Or(err, oneOf("overlap", t.Overlap, OverlapWait, OverlapSkip, OverlapAllow), oneOf("missed", t.Missed, MissedLatest, MissedAll, MissedNone))
 }
 
 func (t *Trigger) validateWindow() error {
@@ -185,7 +186,7 @@ func (t *Trigger) validateWindow() error {
 		return fault.New(fault.Invalid, "retries: %d is out of range", t.Retries).Fix("Give 0 to %d.", maxRetries)
 	}
 	_, err := t.Windows()
-	return firstError(err, checkTime("delay", t.Delay, 0), checkTime("retry_interval", t.RetryInterval, 0))
+	return cmp.Or(err, checkTime("delay", t.Delay, 0), checkTime("retry_interval", t.RetryInterval, 0))
 }
 
 func (t *Trigger) checkWith(parameters map[string]Parameter) error {

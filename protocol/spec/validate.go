@@ -1,6 +1,7 @@
 package spec
 
 import (
+	"cmp"
 	"fmt"
 	"regexp"
 	"slices"
@@ -39,12 +40,12 @@ func (t To) ValidatePlace() error {
 	if t.Path == "" {
 		return fault.New(fault.Invalid, "%q does not name a table", t.Destination).Fix("Write it as DESTINATION/PATH, such as lake/bronze/sales/orders.")
 	}
-	return firstError(CheckIdentifier("destination", t.Destination), checkPath(t.Path))
+	return cmp.Or(CheckIdentifier("destination", t.Destination), checkPath(t.Path))
 }
 
 // Validate checks all that can be known without the source.
 func (c *Copy) Validate() error {
-	err := firstError(
+	err := cmp.Or(
 		oneOf("kind", c.Kind, "copy"),
 		within("from", c.From.Validate()),
 		within("to", CheckIdentifier("destination", c.To.Destination)),
@@ -65,7 +66,7 @@ func (c *Copy) Validate() error {
 			Fix("List 1 to %d: for a database under `tables`, each with a `name` or a `query`; for a share under `files`, each with a `match`.", MaxTables)
 	}
 	if len(c.Files) > 0 {
-		return firstError(c.validateShare(), c.validateCapture())
+		return cmp.Or(c.validateShare(), c.validateCapture())
 	}
 	if err := c.validateDatabase(); err != nil {
 		return err
@@ -77,7 +78,7 @@ func (c *Copy) validateLanding() error {
 	if c.To.Loose {
 		return c.validateLoose()
 	}
-	return firstError(c.To.validateLayout(), within("to.path", checkPath(c.To.Path)))
+	return cmp.Or(c.To.validateLayout(), within("to.path", checkPath(c.To.Path)))
 }
 
 func (c *Copy) validateShare() error {
@@ -109,7 +110,7 @@ func (c *Copy) validateDatabase() error {
 		if c.To.Loose && entry.As == "" {
 			entry.As = "loose" // a query needs no name, since its file has one
 		}
-		if err := firstError(entry.validate(), c.validateMarking(i), c.Settings(i).validateKeeping(c.To.Format)); err != nil {
+		if err := cmp.Or(entry.validate(), c.validateMarking(i), c.Settings(i).validateKeeping(c.To.Format)); err != nil {
 			return within(strings.TrimSpace(fmt.Sprintf("tables[%d] %s", i, entry.Name)), err)
 		}
 	}
@@ -132,11 +133,11 @@ func (e Entry) validate() error {
 			return err
 		}
 	}
-	return firstError(e.Statement.validate(), e.Settings.validate())
+	return cmp.Or(e.Statement.validate(), e.Settings.validate())
 }
 
 func (s Settings) validate() error {
-	err := firstError(
+	err := cmp.Or(
 		checkAdded(s.AddColumns),
 		within("as", checkPath(expand(s.As, Name{"schema", "table"}))),
 		oneOf("mode", s.Mode, Full, Incremental, CDC),
@@ -179,13 +180,4 @@ func within(place string, err error) error {
 		return nil
 	}
 	return fmt.Errorf("%s: %w", place, err)
-}
-
-func firstError(errs ...error) error {
-	for _, err := range errs {
-		if err != nil {
-			return err
-		}
-	}
-	return nil
 }

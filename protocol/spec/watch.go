@@ -67,7 +67,7 @@ func (f *FileTrigger) validate() error {
 	if poll, err := time.ParseDuration(f.Poll); err == nil && poll < leastPoll {
 		return fault.New(fault.Invalid, "poll: %s is too often", f.Poll).Fix("Give %s or more.", leastPoll)
 	}
-	return firstError(f.Watched.validate(), checkTime("settle", f.Settle, 0), checkTime("poll", f.Poll, 0), checkTime("max_wait", f.MaxWait, 0))
+	return cmp.Or(f.Watched.validate(), checkTime("settle", f.Settle, 0), checkTime("poll", f.Poll, 0), checkTime("max_wait", f.MaxWait, 0))
 }
 
 func (w Watched) validate() error {

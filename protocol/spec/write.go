@@ -71,13 +71,13 @@ func (o Output) Validate(format Format) error {
 		return fault.New(fault.Invalid, "avro.schema: it is not JSON").Fix("Give the text of the .avsc file, not its name.")
 	}
 	_, err := o.CSV.Dialect()
-	return firstError(oneOf("compression", o.Compression, compressions[format]...), within("csv", err))
+	return cmp.Or(oneOf("compression", o.Compression, compressions[format]...), within("csv", err))
 }
 
 // PartCodec returns the codec that the agent gives its parts, for part.Encoder.SetCodec.
 // It is empty where the relay decodes them anyway.
 func (o Output) PartCodec(format Format) string {
-	if format == "" || format == Delta || format == Parquet {
+	if format.IsParquet() {
 		return o.Compression
 	}
 	return ""

@@ -6,6 +6,8 @@ import (
 	"slices"
 	"sync/atomic"
 	"time"
+
+	"outflow/internal/backoff"
 )
 
 // bulk is the least write that shows the network to be taking data. Smaller ones, such as
@@ -92,12 +94,7 @@ func (d *Dialer) leaveIfStalled(ctx context.Context, w *watched, taken way) {
 }
 
 func (d *Dialer) leaveForBetter(ctx context.Context, w *watched, taken way) {
-	for {
-		select {
-		case <-time.After(cmp.Or(d.Recheck, defaultRecheck)):
-		case <-ctx.Done():
-			return
-		}
+	for backoff.Sleep(ctx, cmp.Or(d.Recheck, defaultRecheck)) == nil {
 		kinds, _ := d.candidates(d.Route(), taken.address)
 		if slices.ContainsFunc(kinds[:max(slices.Index(kinds, taken.kind), 0)], func(better Kind) bool { return d.Probe(ctx, better) == nil }) {
 			_ = w.Close()

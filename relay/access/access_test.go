@@ -268,7 +268,7 @@ func TestNothingHappensThatCannotBeAudited(t *testing.T) {
 	t.Parallel()
 	f := newFleet(t, testenv.SQLite, nil)
 	v := f.signedIn(f.token("ada", api.Operator, 0))
-	db, _ := f.store.Database()
+	db := f.store.Database()
 	_, err := db.ExecContext(t.Context(), "DROP TABLE audit")
 	f.must(err)
 	if v.Gets(503, "POST /change", ""); f.served.Load() != 0 {

@@ -3,7 +3,6 @@ package access
 import (
 	"cmp"
 	"context"
-	"crypto/tls"
 	"errors"
 	"fmt"
 	"maps"
@@ -19,6 +18,8 @@ import (
 	"outflow/certs/trust"
 	"outflow/certs/vault"
 	"outflow/internal/fault"
+	"outflow/internal/fileurl"
+	"outflow/internal/loopback"
 	"outflow/protocol/api"
 	"outflow/relay/state"
 )
@@ -45,7 +46,7 @@ type provider struct {
 }
 
 func newProvider(settings OIDCSettings, relayURL, dir string, secrets *vault.Client) (p *provider, err error) {
-	switch _, safe := confidential(settings.Issuer); {
+	switch _, safe := loopback.Confidential(settings.Issuer); {
 	case !safe:
 		return nil, fault.New(fault.Invalid, "issuer %q is not usable", settings.Issuer).Fix("Give the provider's https:// address, exactly as its ID tokens have it.")
 	case settings.ClientID == "":
@@ -66,12 +67,9 @@ func newProvider(settings OIDCSettings, relayURL, dir string, secrets *vault.Cli
 	if !slices.Contains(settings.Scopes, oidc.ScopeOpenID) {
 		settings.Scopes = append([]string{oidc.ScopeOpenID}, settings.Scopes...)
 	}
-	transport := http.DefaultTransport.(*http.Transport).Clone()
-	if settings.CAFile != "" {
-		transport.TLSClientConfig = new(tls.Config)
-		if transport.TLSClientConfig.RootCAs, err = trust.ReadAuthorities("ca_file", (&secret.Ref{File: settings.CAFile}).From(dir).File); err != nil {
-			return nil, err
-		}
+	transport, err := trust.Transport(fileurl.From(dir, settings.CAFile))
+	if err != nil {
+		return nil, err
 	}
 	p = &provider{OIDCSettings: settings, redirect: relayURL + callbackPath, client: &http.Client{Transport: transport, Timeout: 15 * time.Second}}
 	if settings.ClientSecret != nil {

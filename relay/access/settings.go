@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"log/slog"
 	"net/netip"
-	"net/url"
 	"strings"
 
 	"outflow/certs/vault"
@@ -25,7 +24,7 @@ type Settings struct {
 // New checks the settings, whose relative paths start at dir. It contacts no identity provider.
 func New(settings Settings, store *state.Store, dir string, secrets *vault.Client, log *slog.Logger) (_ *Guard, err error) {
 	g := &Guard{Store: store, Log: log, url: strings.TrimSuffix(settings.URL, "/")}
-	if address, safe := confidential(g.url); g.url != "" && (!safe || g.url != address.Scheme+"://"+address.Host) {
+	if address, safe := loopback.Confidential(g.url); g.url != "" && (!safe || g.url != address.Scheme+"://"+address.Host) {
 		return nil, fault.New(fault.Invalid, "url %q is not usable", settings.URL).Fix("Write it like https://outflow.example.com, without a path. Plain http:// is only for loopback.")
 	}
 	for _, text := range settings.TrustedProxies {
@@ -44,10 +43,4 @@ func New(settings Settings, store *state.Store, dir string, secrets *vault.Clien
 		}
 	}
 	return g, nil
-}
-
-// confidential parses a URL, and reports whether what is sent there is safe from eavesdroppers.
-func confidential(text string) (*url.URL, bool) {
-	address, err := url.Parse(text)
-	return address, err == nil && address.Host != "" && (address.Scheme == "https" || address.Scheme == "http" && loopback.Host(address.Hostname()))
 }

@@ -4,7 +4,6 @@ import (
 	"context"
 	"crypto/rand"
 	"maps"
-	"net/http"
 	"slices"
 	"strings"
 	"time"
@@ -28,9 +27,8 @@ const (
 )
 
 func (a *Alerts) deliver(ctx context.Context, webhook string) {
-	sending, stop := context.WithCancel(context.WithoutCancel(ctx))
+	sending, stop := endpoint.Lingering(ctx, lastWords)
 	defer stop()
-	defer context.AfterFunc(ctx, func() { time.AfterFunc(lastWords, stop) })()
 	for ctx.Err() == nil {
 		if delivery, err := a.store.TakeAlert(ctx, webhook, hold, time.Hour); err != nil {
 			_ = backoff.Sleep(ctx, time.Second) // review reports a state that is away
@@ -46,12 +44,11 @@ func (a *Alerts) try(ctx context.Context, webhook string, d *state.Delivery) {
 		log = log.With("run", d.Run)
 	}
 	reply, err := a.send(ctx, webhook, d.Alert)
-	malformed := slices.Contains([]int{http.StatusBadRequest, http.StatusRequestEntityTooLarge, http.StatusUnprocessableEntity}, reply.Status)
 	record := func() error { return a.store.DropAlert(ctx, d) }
 	switch {
 	case err == nil:
 		log.Info("alert sent")
-	case malformed && d.Try >= refusals || a.store.Now().Sub(d.At) > state.AlertPatience:
+	case reply.Malformed() && d.Try >= refusals || a.store.Now().Sub(d.At) > state.AlertPatience:
 		log.Error("alert given up", "tries", d.Try, "error", err)
 	default:
 		pause := min(max(firstPause<<min(d.Try-1, 16), reply.RetryAfter), topPause)

@@ -1,14 +1,13 @@
 package api
 
 import (
-	"bytes"
 	"cmp"
 	"context"
-	"encoding/json"
 	"reflect"
 
 	"github.com/danielgtaylor/huma/v2"
 
+	"outflow/internal/jsonvalue"
 	"outflow/protocol/api"
 	"outflow/relay/service"
 )
@@ -17,10 +16,7 @@ import (
 type exact[T any] struct{ value T }
 
 func (e *exact[T]) UnmarshalJSON(data []byte) error {
-	decoder := json.NewDecoder(bytes.NewReader(data))
-	decoder.UseNumber()
-	decoder.DisallowUnknownFields()
-	return decoder.Decode(&e.value)
+	return jsonvalue.DecodeStrict(data, &e.value)
 }
 
 func (exact[T]) Schema(registry huma.Registry) *huma.Schema {

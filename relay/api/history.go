@@ -33,7 +33,7 @@ func addHistory(routes huma.API, s *service.Service) {
 		func(ctx context.Context, in *struct {
 			ID string `path:"id"`
 		}) ([]api.Sample, error) {
-			return s.Throughput(ctx, in.ID)
+			return s.Store.Throughput(ctx, in.ID)
 		})
 
 	route(routes, "get-overview", "GET /v1/overview", "Show what has failed, is under way, is stale or is offline",
@@ -50,7 +50,7 @@ func addHistory(routes huma.API, s *service.Service) {
 
 	route(routes, "list-outcomes", "GET /v1/outcomes", "List how each saved copy and pipeline last ended",
 		func(ctx context.Context, _ *struct{}) ([]api.JobState, error) {
-			jobs, err := s.JobStates(ctx)
+			jobs, err := s.Store.JobStates(ctx)
 			listed := slices.AppendSeq([]api.JobState{}, maps.Values(jobs))
 			slices.SortFunc(listed, func(a, b api.JobState) int { return strings.Compare(a.Job, b.Job) })
 			return listed, err

@@ -35,12 +35,6 @@ const (
 // Driver is River's way to the state's database.
 type Driver = riverdriver.Driver[*sql.Tx]
 
-// SQLite returns the driver for a state in a file.
-func SQLite(db *sql.DB) Driver { return riversqlite.New(db) }
-
-// Postgres returns the driver for a state that relays share.
-func Postgres(db *sql.DB) Driver { return riverdatabasesql.New(db) }
-
 // Jobs is a relay's share of the background work. It costs nothing until Need is called.
 type Jobs struct {
 	// Drive takes over a pipeline's run, unless that has a driver, and returns at once.
@@ -57,9 +51,12 @@ type Jobs struct {
 }
 
 // New becomes the store's queue. Its work goes on until life ends.
-func New(life context.Context, store *state.Store, driver func(*sql.DB) Driver, log *slog.Logger) *Jobs {
-	db, _ := store.Database()
-	j := &Jobs{store: store, driver: localDriver{driver(db), make(bell, 1)}, log: log, life: life}
+func New(life context.Context, store *state.Store, log *slog.Logger) *Jobs {
+	var driver Driver = riversqlite.New(store.Database())
+	if store.Shared() {
+		driver = riverdatabasesql.New(store.Database())
+	}
+	j := &Jobs{store: store, driver: localDriver{driver, make(bell, 1)}, log: log, life: life}
 	j.Lead(j.findOrphans)
 	store.Queue = j
 	return j
@@ -101,8 +98,8 @@ func (j *Jobs) start(ctx context.Context) error {
 	}); err != nil {
 		return err
 	}
-	if db, shared := j.store.Database(); !shared { // whoever led or drove before is gone, so there is no lease to wait out
-		_, err := db.ExecContext(ctx, "DELETE FROM river_leader")
+	if !j.store.Shared() { // whoever led or drove before is gone, so there is no lease to wait out
+		_, err := j.store.Database().ExecContext(ctx, "DELETE FROM river_leader")
 		if err := errors.Join(err, j.store.ForgetDrivers(ctx)); err != nil {
 			return err
 		}

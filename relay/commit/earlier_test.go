@@ -98,7 +98,7 @@ func (r *relay) stop() {
 // snapshot returns a function that puts the state back as it is now.
 func (r *relay) snapshot() (restore func()) {
 	file := filepath.Join(r.TempDir(), "state.db")
-	db, _ := r.Store.Database()
+	db := r.Store.Database()
 	_, err := db.Exec("VACUUM INTO $1", file)
 	r.must(err)
 	return func() { r.stop(); r.start(file) }

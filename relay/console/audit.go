@@ -16,10 +16,7 @@ func (c *console) addAudit() { c.handle("GET /audit", "list-audit", c.audit) }
 func (c *console) audit(r *request) (page, error) {
 	filter := api.AuditFilter{Actor: strings.TrimSpace(r.query("actor")), Action: r.query("action"), Outcome: r.query("outcome"), Before: r.query("before"), Limit: pageSize + 1}
 	entries, err := c.Store.AuditEntries(r.Context(), filter)
-	var first, next string
-	if filter.Before != "" {
-		first = r.with("before", "")
-	}
+	var next string
 	if len(entries) > pageSize {
 		entries = entries[:pageSize]
 		next = r.with("before", entries[pageSize-1].ID)
@@ -40,7 +37,7 @@ func (c *console) audit(r *request) (page, error) {
 		body: g.Group{
 			ui.Filters(ui.Search("actor", filter.Actor, "Actor, like token:ci"),
 				ui.Select("action", filter.Action, actions, h.Aria("label", "Action")), ui.Select("outcome", filter.Outcome, outcomes, h.Aria("label", "Outcome"))),
-			ui.Card("", nil, list, openPager(first, next)),
+			ui.Card("", nil, list, r.cursorPager("before", next)),
 		},
 	}, err
 }

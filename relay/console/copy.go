@@ -25,7 +25,7 @@ var bottlenecks = map[api.Phase][2]string{
 }
 
 func (c *console) copyDetails(r *request, run api.Run, totals state.Totals) (g.Node, error) {
-	samples, err := c.Throughput(r.Context(), run.ID)
+	samples, err := c.Store.Throughput(r.Context(), run.ID)
 	return g.Group{
 		runStats(run, "Tables", totals.Tables[api.Succeeded], totals.Tables[api.Failed], totals.All),
 		g.If(totals.Timing.Bottleneck != "" || !run.Status.Ended(), ui.Columns(throughputCard(r, run, samples), timingCard(totals.Timing))),

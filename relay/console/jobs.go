@@ -98,7 +98,7 @@ func (c *console) jobs(r *request) (page, error) {
 	if err != nil {
 		return page{}, err
 	}
-	create := g.If(r.may(access.Compose), ui.AddButton(wizardPath, "New copy"))
+	create := newCopyButton(r)
 	p := page{title: "Jobs", section: "jobs", styles: []string{"wizard.css"}, lead: g.Text("Saved copies and pipelines."), live: true}
 	if len(all) == 0 {
 		p.body = ui.Card("", nil, ui.Empty("No job is saved yet", "A copy brings tables or files into the lake, on a schedule. Make one step by step, or save files with `outflow apply -f jobs/`.", create))
@@ -112,7 +112,7 @@ func (c *console) jobs(r *request) (page, error) {
 	for _, job := range shown {
 		names = append(names, job.Name)
 	}
-	latest, err := c.LatestRuns(ctx, names)
+	latest, err := c.Store.LatestRuns(ctx, names)
 	if err != nil {
 		return page{}, err
 	}

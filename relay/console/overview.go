@@ -55,7 +55,7 @@ func (c *console) overview(r *request) (page, error) {
 func firstOf[T any](all []T, most int) []T { return all[:min(most, len(all))] }
 
 func newCopyButton(r *request) g.Node {
-	return g.If(r.may(access.Compose), ui.AddButton("/wizard", "New copy"))
+	return g.If(r.may(access.Compose), ui.AddButton(wizardPath, "New copy"))
 }
 
 func overviewStats(now api.Overview) g.Node {
@@ -97,7 +97,7 @@ func failuresCard(r *request, now api.Overview) g.Node {
 
 func offlineCard(offline []api.Agent) g.Node {
 	return g.If(len(offline) > 0, ui.Card("Agents offline", ui.Link("/agents?status=offline", "See all"),
-		h.P(h.Class("muted"), ui.Prose("Their runs wait. On the machine, `outflow-agent status` and `outflow-agent doctor` say what is wrong.")),
+		ui.Advice("Their runs wait. On the machine, `outflow-agent status` and `outflow-agent doctor` say what is wrong."),
 		ui.Table([]string{"Agent", "Machine", "Last seen"}, firstOf(offline, glance), func(a api.Agent) []g.Node {
 			return []g.Node{ui.Link(agentURL(a.Name), a.Name), g.Text(cmp.Or(a.Host, a.Node)), lastSeen(a)}
 		})))

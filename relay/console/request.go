@@ -26,13 +26,7 @@ func (r *request) may(action access.Action) bool { return access.May(r.Context()
 func (r *request) query(name string) string { return r.URL.Query().Get(name) }
 
 // number returns a parameter that counts something, or 0 if it does not.
-func (r *request) number(name string) int {
-	n, err := strconv.ParseUint(r.query(name), 10, 31)
-	if err != nil {
-		return 0
-	}
-	return int(n)
-}
+func (r *request) number(name string) int { return whole(r.query(name)) }
 
 // with returns this page's address with parameters, given as name and value, replaced. An empty value removes one.
 func (r *request) with(pairs ...string) string {
@@ -108,4 +102,12 @@ func (r *request) wanted() func(status, name string) bool {
 	return func(status, name string) bool {
 		return (only == "" || only == status) && (search == "" || strings.Contains(strings.ToLower(name), search))
 	}
+}
+
+func whole(text string) int {
+	n, err := strconv.ParseUint(text, 10, 31)
+	if err != nil {
+		return 0
+	}
+	return int(n)
 }

@@ -74,15 +74,9 @@ func (c *console) tokens(r *request, outcome g.Node, typed url.Values) (page, er
 	})
 	return page{
 		title: "Tokens", section: "tokens", lead: g.Text("A token lets a program or a person in, with one role, until it ends."),
-		body: g.Group{outcome, ui.Card("", nil, list, openPager(first, next)),
+		body: g.Group{outcome, ui.Card("", nil, list, ui.ForwardPager(first, next)),
 			ui.Columns(tokenForm(typed), g.If(c.pages.ProviderLink("") != "", signOutForm()))},
 	}, err
-}
-
-// openPager leads through a list that is paged by its last key, and so has no page before but the first.
-func openPager(first, next string) g.Node {
-	return g.If(first != "" || next != "", h.Nav(h.Class("pager"), h.Aria("label", "Pages"),
-		g.If(first != "", ui.LinkButton(first, "First page")), g.If(next != "", ui.LinkButton(next, "Next"))))
 }
 
 func tokenForm(typed url.Values) g.Node {

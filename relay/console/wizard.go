@@ -116,14 +116,6 @@ func (c *console) resumeWizard(r *request) (_ *wizard, err error) {
 
 func (w *wizard) posted(name string) string { return w.r.PostForm.Get(name) }
 
-func whole(text string) int {
-	n, err := strconv.ParseUint(text, 10, 31)
-	if err != nil {
-		return 0
-	}
-	return int(n)
-}
-
 func (c *console) turnWizard(r *request) (page, error) {
 	w, err := c.resumeWizard(r)
 	if err != nil {

@@ -156,7 +156,7 @@ func (w *wizard) showSchedule() g.Node {
 			{value: draft.Daily, label: "Every day"}, {value: draft.Weekly, label: "Every week"}, {value: draft.Every, label: "At an interval"},
 			{value: draft.Cron, label: "By a cron line"}, {value: draft.ByHand, label: "No schedule"},
 		}, redraws()),
-		g.If(when.Kind == draft.ByHand, aside("It runs when someone presses Run now, or when a pipeline or the API starts it.")),
+		g.If(when.Kind == draft.ByHand, ui.Advice("It runs when someone presses Run now, or when a pipeline or the API starts it.")),
 		g.If(when.Kind != draft.ByHand, fields(
 			g.If(when.Kind == draft.Weekly, ui.Field("On", "", selection(w.Field("day"), days, redraws()))),
 			g.If(when.Kind == draft.Daily || when.Kind == draft.Weekly, ui.Field("At", "", input(w.Field("time"), h.Type("time"), h.Data("typed", "")))),

@@ -28,8 +28,6 @@ func problem(err error) g.Node {
 
 func say(text string) g.Node { return h.P(ui.Prose(text)) }
 
-func aside(text string) g.Node { return h.P(h.Class("muted"), ui.Prose(text)) }
-
 func fields(children ...g.Node) g.Node { return h.Div(h.Class("fields"), g.Group(children)) }
 
 func input(f draft.Field, attributes ...g.Node) g.Node {

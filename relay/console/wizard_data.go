@@ -9,6 +9,7 @@ import (
 	g "maragu.dev/gomponents"
 	h "maragu.dev/gomponents/html"
 
+	"outflow/connectors/source"
 	"outflow/internal/fault"
 	"outflow/protocol/api"
 	"outflow/protocol/spec"
@@ -37,7 +38,7 @@ func (w *wizard) search(offset, limit int) (api.Listing, error) {
 	if share := w.posted("share") != ""; strings.ContainsAny(request.Search, "*?") && !share {
 		request.Pattern, request.Search = request.Search, ""
 	} else if share && (strings.ContainsAny(request.Search, "*?") || strings.HasSuffix(request.Search, "/")) {
-		request.Pattern, request.Search = spec.QuotedPath(request.Search), ""
+		request.Pattern, request.Search = spec.Quoted(request.Search), ""
 	}
 	return w.Browse(w.r.Context(), request)
 }
@@ -60,7 +61,7 @@ func (w *wizard) takeChoices() error {
 			return err
 		}
 		for _, table := range listing.Tables {
-			if table.Kind != "partition" { // its rows come with its parent
+			if table.Kind != string(source.Partition) { // its rows come with its parent
 				picked = append(picked, entryName(table))
 			}
 		}
@@ -76,7 +77,7 @@ func (w *wizard) takeChoices() error {
 }
 
 func entryName(table api.SourceTable) string {
-	if table.Kind == "file" {
+	if table.Kind == string(source.File) {
 		return string(spec.Exactly(table.Name))
 	}
 	return table.Name
@@ -151,7 +152,7 @@ func (w *wizard) chosen() g.Node {
 	const most = 12
 	entries := w.Job().Entries()
 	if entries == 0 {
-		return aside("Tick what the job should copy.")
+		return ui.Advice("Tick what the job should copy.")
 	}
 	// The latest, so that a tick is seen to arrive.
 	return h.Ul(h.Class("chosen"),
@@ -173,7 +174,7 @@ func (w *wizard) previewOfListed(share bool) g.Node {
 func (w *wizard) preview(name string, share bool, read *spec.Read) (api.Preview, error) {
 	request := spec.Preview{From: w.Job().From, Table: name, Rows: previewRows, Read: read}
 	if share {
-		request.Table = spec.QuotedPath(name)
+		request.Table = spec.Quoted(name)
 	}
 	access.Note(w.r.Context(), "%s of %s", name, request.From)
 	return w.Preview(w.r.Context(), request)
@@ -182,6 +183,6 @@ func (w *wizard) preview(name string, share bool, read *spec.Read) (api.Preview,
 func previewCard(name string, preview api.Preview, err error, closer g.Node) g.Node {
 	return h.Div(h.ID("preview"), h.TabIndex("-1"), ui.Card("First rows of "+cmp.Or(preview.File, name), closer,
 		problem(err),
-		g.If(err == nil && len(preview.Rows) == 0, aside("It has no rows.")),
+		g.If(err == nil && len(preview.Rows) == 0, ui.Advice("It has no rows.")),
 		g.If(len(preview.Columns) > 0, ui.Rows(preview.Columns, preview.Rows))))
 }

@@ -23,7 +23,7 @@ const columnsAtOnce = 200
 
 func (w *wizard) showMapping() g.Node {
 	if w.Job().Entries() == 0 {
-		return aside("Nothing is chosen yet.")
+		return ui.Advice("Nothing is chosen yet.")
 	}
 	if w.posted("entry") != w.posted("mapped") {
 		w.offset = 0
@@ -44,7 +44,7 @@ func (w *wizard) showMapping() g.Node {
 			options("fail", "Fail, and name the row", "reject", "Set the row aside, and go on", "set_null", "Store NULL", "text", "Land such columns as text"))))))
 	switch {
 	case !parsed:
-		return g.Group{landing, aside("The files are kept as they are, so there are no columns to map.")}
+		return g.Group{landing, ui.Advice("The files are kept as they are, so there are no columns to map.")}
 	case w.Share():
 		return g.Group{landing, w.fileMapping()}
 	case !w.Single(w.entry):
@@ -53,7 +53,7 @@ func (w *wizard) showMapping() g.Node {
 			named = append(named, api.PreviewColumn{Name: name})
 		}
 		return g.Group{landing, ui.Card("Columns", nil,
-			aside("This entry's columns are known only when it runs. To map those of one table that a pattern matches, tick that table under Data too."), w.columns(named, nil))}
+			ui.Advice("This entry's columns are known only when it runs. To map those of one table that a pattern matches, tick that table under Data too."), w.columns(named, nil))}
 	}
 	advice := w.advise(false, w.entry)(w.entry)
 	return g.Group{
@@ -90,7 +90,7 @@ func (w *wizard) fileMapping() g.Node {
 		w.readSettings(files.Read),
 		previewCard(files.Match, preview, err, nil),
 		g.If(len(preview.Columns) > 0, ui.Card("Columns", g.If(open > 0, ui.Button("Use the proposed types", ui.Plain, does("accept"))),
-			g.If(open > 0, aside("A column of a text file lands as text unless it is given a type. The proposals come from the first rows of one file, and leave codes such as 00450 as they are.")),
+			g.If(open > 0, ui.Advice("A column of a text file lands as text unless it is given a type. The proposals come from the first rows of one file, and leave codes such as 00450 as they are.")),
 			w.columns(preview.Columns, proposals))),
 	}
 }

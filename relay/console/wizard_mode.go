@@ -126,13 +126,13 @@ func (w *wizard) showMode() g.Node {
 			problem(w.noAdvice),
 			g.If(refused && w.problem == nil, problem(w.noCapture.Err())),
 			g.Iff(!refused && w.noCapture != nil, func() g.Node {
-				return aside(ui.Capital(w.noCapture.Cause) + ". Choose the third mode to see what would allow it.")
+				return ui.Advice(ui.Capital(w.noCapture.Cause) + ". Choose the third mode to see what would allow it.")
 			}),
 			g.If(w.Mode == spec.CDC && !refused, tick(w.Field("follow"), "Keep running, and commit changes as they come. Otherwise a run catches up and ends."))),
 		g.If(len(entries) > 0 && !refused, ui.Card("Tables", ui.Row(
 			g.If(likely, ui.Button("Our application keeps them current: use the likely columns", ui.Plain, does("trust"))),
 			g.If(stuck, ui.Button("Copy the undecided tables in full", ui.Plain, does("rest")))),
-			g.If(w.Mode == spec.Incremental, aside("A watermark is a column that rises whenever a row is written. Each run reads on from its highest value, less the lookback.")),
+			g.If(w.Mode == spec.Incremental, ui.Advice("A watermark is a column that rises whenever a row is written. Each run reads on from its highest value, less the lookback.")),
 			g.Map(entries, func(entry int) g.Node { return w.tableMode(entry, advice(entry)) }),
 			turner(w.offset, modesAtOnce, w.Job().Entries()))),
 	}

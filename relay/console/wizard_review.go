@@ -70,7 +70,7 @@ func (w *wizard) showReview() g.Node {
 		ui.Card("", nil, ui.Facts(ui.Fact("Name", g.Text(job.Name)), copyFacts(job), ui.Fact("Runs", g.Text(triggersInWords(job.Triggers))))),
 		g.Iff(exists, func() g.Node { return differences(pipeline.YAML(&saved.Definition), text) }),
 		ui.Card("The job as a file", nil,
-			aside("Keep it in Git as `"+job.Name+".yaml`. `outflow apply -f "+job.Name+".yaml` saves the same job, here or on another relay."), ui.Code(text)),
+			ui.Advice("Keep it in Git as `"+job.Name+".yaml`. `outflow apply -f "+job.Name+".yaml` saves the same job, here or on another relay."), ui.Code(text)),
 	}
 }
 

@@ -85,14 +85,6 @@ func (s *Set) Probe(ctx context.Context, name string) (api.Check, error) {
 	return api.Check{Name: name, Verdict: api.Pass, Detail: detail}, nil
 }
 
-// Table is a table in a destination.
-type Table struct {
-	sink.Sink
-	// Classic says that the destination is for old readers.
-	Classic bool
-	Files   sink.Files
-}
-
 // Table opens the table in a folder of a destination, without touching it.
 func (s *Set) Table(name string, format spec.Format, output spec.Output, folder string) (Table, error) {
 	if err := s.Check(name); err != nil {
@@ -139,4 +131,12 @@ func (s *Set) Accept(request *spec.Copy) error {
 		}
 	}
 	return nil
+}
+
+// Files returns a destination's files, or nil if it is a warehouse, whose files are only on their way to its tables.
+func (s *Set) Files(name string) storage.Reader {
+	if _, warehouse := s.lakes[name].store.(sink.Warehouse); warehouse {
+		return nil
+	}
+	return s.lakes[name].store
 }

@@ -3,12 +3,12 @@
 package draft
 
 import (
-	"bytes"
 	"cmp"
 	"encoding/json"
 	"time"
 
 	"outflow/internal/fault"
+	"outflow/internal/jsonvalue"
 	"outflow/protocol/api"
 	"outflow/protocol/spec"
 )
@@ -58,10 +58,8 @@ func (d *Draft) Encode() string {
 
 // Decode is the reverse of Encode.
 func Decode(text string) (*Draft, error) {
-	d, decoder := new(Draft), json.NewDecoder(bytes.NewReader([]byte(text)))
-	decoder.UseNumber()
-	decoder.DisallowUnknownFields() // another relay's newer setting must not be dropped
-	err := decoder.Decode(d)
+	d := new(Draft)
+	err := jsonvalue.DecodeStrict([]byte(text), d) // another relay's newer setting must not be dropped
 	if job := d.Definition.Copy; err != nil || job == nil || d.Definition.Pipeline != nil || len(job.Tables) > 0 && len(job.Files) > 0 || job.Entries() > spec.MaxTables {
 		return nil, fault.New(fault.Invalid, "the form is not one that this relay can read").Fix("Open the job again, or start a new copy.")
 	}

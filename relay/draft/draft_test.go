@@ -22,7 +22,7 @@ var (
 	jobFields   = strings.Fields("name description from destination path format mode follow when every time day cron zone")
 	entryFields = strings.Fields("as on_unfit key write watermark lookback deletes captured")
 	fileFields  = strings.Fields(`match read_format encoding sheet range record decimal_mark date_order file_column quote marker delimiter header
-		skip_rows skip_footer years_from null_values widths trim allow_missing_columns ignore_extra_columns keep_versions`)
+		skip_rows skip_footer years_from null_values widths trim allow_missing_columns ignore_extra_columns`)
 	texts = []string{
 		"orders", "Orders", "a,b", " padded ", "two\nlines", "ends\n", "a\n\n  b\n\n", "cr\r\nlf", "\t", "<b>&amp;", `"q"`, "007", "1e3", "null", "~", "yes", "a: b", "# c", "- d",
 		"${{ params.x }}", "é😀\u2028", "full", "incremental", "cdc", "merge", "detect", "30 4 * * *", "05 4 * * 3", "a/b", "%41", "*", "\\n", "\x00", "\u00a0", "a\n# b\n- c", "a\n---\nb",

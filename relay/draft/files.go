@@ -48,8 +48,6 @@ func readField(files *spec.Files, kind string) Field {
 		return flag(&read.AllowMissingColumns)
 	case "ignore_extra_columns":
 		return flag(&read.IgnoreExtraColumns)
-	case "keep_versions":
-		return box(files.OnChange == string(spec.Append), func(on bool) { files.OnChange = map[bool]string{true: string(spec.Append)}[on] })
 	}
 	return Field{}
 }

@@ -55,13 +55,16 @@ func callerOf(ctx context.Context) *caller { return ctx.Value(callerKey{}).(*cal
 
 // NewServer returns the gRPC server.
 func (g *Gateway) NewServer() *grpc.Server {
-	server := transport.NewServer(grpc.UnaryInterceptor(g.unary), grpc.StreamInterceptor(g.stream))
+	server := transport.NewServer(grpc.UnaryInterceptor(serving(g.serve).unary), grpc.StreamInterceptor(g.stream))
 	wire.RegisterRelayServer(server, g)
 	return server
 }
 
-func (g *Gateway) unary(ctx context.Context, request any, info *grpc.UnaryServerInfo, handler grpc.UnaryHandler) (reply any, err error) {
-	err = g.serve(ctx, info.FullMethod, func(ctx context.Context) error {
+// serving finds out who makes a call, and has it handled.
+type serving func(ctx context.Context, method string, handle func(context.Context) error) error
+
+func (serve serving) unary(ctx context.Context, request any, info *grpc.UnaryServerInfo, handler grpc.UnaryHandler) (reply any, err error) {
+	err = serve(ctx, info.FullMethod, func(ctx context.Context) error {
 		reply, err = handler(ctx, request)
 		return err
 	})

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"log/slog"
-	"net/http"
 	"net/url"
 	"strings"
 	"time"
@@ -35,13 +34,13 @@ type Emitter struct {
 	Log       *slog.Logger
 }
 
-// Run sends until ctx ends. A nil emitter sends nothing.
+// Run sends until ctx ends.
 func (e *Emitter) Run(ctx context.Context) {
 	pause, failing := backoff.Backoff{First: 200 * time.Millisecond, Max: time.Minute}, false
-	for e != nil && ctx.Err() == nil {
+	for ctx.Err() == nil {
 		err := e.Store.SendNextFlow(ctx, func(flow state.Flow) error {
 			reply, err := e.Endpoint.Do(ctx, endpoint.Call{Request: spec.Request{Body: e.event(flow)}})
-			if reply.Status == http.StatusBadRequest || reply.Status == http.StatusRequestEntityTooLarge || reply.Status == http.StatusUnprocessableEntity {
+			if reply.Malformed() {
 				e.Log.Warn("the lineage server refused an event, which is dropped", "job", flow.Job, "error", err)
 				return nil
 			}

@@ -40,7 +40,7 @@ type Engine struct {
 // New returns an engine that drives runs until life ends.
 func New(life context.Context, runs *run.Runs, jobs *background.Jobs, sources Sources) *Engine {
 	e := &Engine{store: runs.Store, runs: runs, jobs: jobs, sources: sources, log: runs.Log, life: life}
-	e.Kinds = map[string]Kind{"lookup": lookup{sources}, "list": plain(e.list), "set": plain(set), "wait": plain(wait), "fail": plain(fail)}
+	e.Kinds = map[string]Kind{"lookup": plain(e.lookup), "list": plain(e.list), "set": plain(set), "wait": plain(wait), "fail": plain(fail)}
 	jobs.Drive = e.adopt
 	return e
 }

@@ -13,8 +13,6 @@ import (
 	"testing"
 	"time"
 
-	"github.com/riverqueue/river/riverdriver/riverdatabasesql"
-
 	"outflow/internal/yamlfile"
 	"outflow/protocol/api"
 	"outflow/protocol/spec"
@@ -65,22 +63,20 @@ type relay struct {
 	*testing.T
 	*pipeline.Engine
 	*script
-	store  *state.Store
-	driver func(*sql.DB) background.Driver
-	ahead  *atomic.Int64
-	leads  atomic.Int64
-	stop   func()
+	store *state.Store
+	ahead *atomic.Int64
+	leads atomic.Int64
+	stop  func()
 }
 
 func newRelay(t *testing.T, engine testenv.Engine) *relay {
-	r := &relay{T: t, script: &script{hanging: make(chan *pipeline.Call, 100)}, driver: background.SQLite, ahead: new(atomic.Int64)}
+	r := &relay{T: t, script: &script{hanging: make(chan *pipeline.Call, 100)}, ahead: new(atomic.Int64)}
 	var err error
 	if engine == testenv.SQLite {
 		r.store, err = state.OpenSQLite(t.Context(), filepath.Join(t.TempDir(), "state.db"))
 	} else {
 		db, _ := sql.Open("pgx", testenv.New(t, engine).URL)
 		r.store, err = state.OpenPostgres(t.Context(), db)
-		r.driver = func(db *sql.DB) background.Driver { return riverdatabasesql.New(db) }
 	}
 	r.must(err)
 	r.store.Now = func() time.Time { return time.Now().Add(time.Duration(r.ahead.Load())) }
@@ -98,7 +94,7 @@ func onBoth(t *testing.T, test func(*relay)) {
 func (r *relay) start() {
 	life, end := context.WithCancel(context.Background())
 	log := slog.New(slog.NewTextHandler(r.Output(), &slog.HandlerOptions{Level: slog.LevelWarn}))
-	jobs := background.New(life, r.store, r.driver, log)
+	jobs := background.New(life, r.store, log)
 	jobs.Lead(func(context.Context) { r.leads.Add(1) })
 	r.Engine = pipeline.New(life, &run.Runs{Store: r.store, Log: log}, jobs, nil)
 	r.Kinds["lookup"] = r.script

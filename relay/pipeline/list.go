@@ -2,23 +2,17 @@ package pipeline
 
 import (
 	"context"
-	"errors"
 	"path"
 	"strconv"
 
 	"outflow/internal/fault"
 	"outflow/protocol/spec"
-	"outflow/relay/state"
 )
 
 // list is the step that looks at a share's files. The agent answers with rows of a path, a size and a time.
 func (e *Engine) list(ctx context.Context, call *Call) (Outputs, error) {
 	request := call.Step.List
-	question := &spec.Lookup{From: request.From, List: request}
-	answer, err := e.sources.LookUp(ctx, question)
-	for errors.Is(err, state.ErrOffline) && ctx.Err() == nil {
-		answer, err = e.sources.LookUp(ctx, question)
-	}
+	answer, err := e.ask(ctx, &spec.Lookup{From: request.From, List: request})
 	if err != nil {
 		return nil, err
 	}

@@ -6,28 +6,31 @@ import (
 	"math"
 	"strconv"
 
+	"outflow/protocol/api"
 	"outflow/protocol/batch"
 	"outflow/protocol/spec"
 	"outflow/relay/expression"
 	"outflow/relay/state"
 )
 
+// ask waits for an agent that is away, as a copy does: it may be slow to find a restarted relay.
+func (e *Engine) ask(ctx context.Context, request *spec.Lookup) (api.Preview, error) {
+	for {
+		if answer, err := e.sources.LookUp(ctx, request); !errors.Is(err, state.ErrOffline) || ctx.Err() != nil {
+			return answer, err
+		}
+	}
+}
+
 // lookup is the step that reads rows from a source. It changes nothing, so it is simply done again after a restart.
-type lookup struct{ sources Sources }
-
-func (lookup) Check(*spec.Step) error { return nil }
-
-func (l lookup) Run(ctx context.Context, call *Call) (_ Outputs, err error) {
+func (e *Engine) lookup(ctx context.Context, call *Call) (_ Outputs, err error) {
 	request := call.Step.Lookup
 	if expression.In(request.Query) {
 		if request.Statement, err = call.Statement(request.Query); err != nil {
 			return nil, err
 		}
 	}
-	answer, err := l.sources.LookUp(ctx, request)
-	for errors.Is(err, state.ErrOffline) && ctx.Err() == nil { // like a copy it waits for its agent, who may be slow to find a restarted relay
-		answer, err = l.sources.LookUp(ctx, request)
-	}
+	answer, err := e.ask(ctx, request)
 	if err != nil {
 		return nil, err
 	}

@@ -30,7 +30,7 @@ func TestALookupWaitsForItsAgentAndKeepsValuesExact(t *testing.T) {
 		Columns: []api.PreviewColumn{{Name: "a", Type: "decimal(18,2)"}, {Name: "b", Type: "decimal(9,0)"}, {Name: "c", Type: "float64"}, {Name: "d", Type: "text"}, {Name: "e", Type: "boolean"}},
 		Rows:    [][]*string{{new("0.10"), new("12"), new("NaN"), new("007"), nil}},
 	}}
-	outputs, err := lookup{agent}.Run(t.Context(), &Call{Step: &spec.Step{Work: spec.Work{Lookup: new(spec.Lookup)}}})
+	outputs, err := (&Engine{sources: agent}).lookup(t.Context(), &Call{Step: &spec.Step{Work: spec.Work{Lookup: new(spec.Lookup)}}})
 	if want := (map[string]any{"a": "0.10", "b": int64(12), "c": "NaN", "d": "007", "e": nil}); err != nil || !reflect.DeepEqual(outputs["first"], want) {
 		t.Fatal(outputs, err)
 	}

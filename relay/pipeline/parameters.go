@@ -102,16 +102,14 @@ func convert(parameter spec.Parameter, value any) (any, error) {
 
 // parseTime takes a time without a zone for UTC. It returns nil for what is no time.
 func parseTime(text string) any {
-	for _, layout := range []string{time.RFC3339Nano, "2006-01-02 15:04:05Z07:00", "2006-01-02T15:04:05", time.DateTime, time.DateOnly} {
-		if moment, err := time.Parse(layout, text); err == nil {
-			_, offset := moment.Zone()
-			if offset == 0 {
-				return moment.UTC()
-			}
-			return moment.In(time.FixedZone("", offset)) // never the relay's own zone, which Parse may choose
-		}
+	moment, err := spec.ParseMoment("", text)
+	if err != nil || text == "" {
+		return nil
 	}
-	return nil
+	if _, offset := moment.Zone(); offset != 0 {
+		return moment.In(time.FixedZone("", offset)) // never the relay's own zone, which Parse may choose
+	}
+	return moment.UTC()
 }
 
 func parseNested(text string, wantList bool) any {

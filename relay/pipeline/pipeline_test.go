@@ -180,7 +180,7 @@ func TestAStartHappensOnceAndKeepsItsDefinitions(t *testing.T) {
 		r.must(apply(outer, "name: inner\nparameters: {n: 0}\noutputs: {x: '${{ params.n + 1 }}'}\nsteps: [{name: a, do: ok;}]"))
 		r.has(fmt.Sprint(apply("name: inner\nparameters: {n: 0}\nsteps: [{name: a, pipeline: outer, with: {day: 2027-01-01}}]")), "pipelines start each other")
 		start := pipeline.Start{
-			Name: "outer", Key: "k", Overlap: state.OverlapSkip,
+			Name: "outer", Key: "k", Alone: true,
 			Trigger: map[string]any{"at": time.Date(2000, 1, 20, 0, 0, 0, 0, time.UTC)}, With: map[string]any{"day": "${{ trigger.at }}"},
 		}
 		launch := func() state.Launched {

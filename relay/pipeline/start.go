@@ -22,9 +22,9 @@ import (
 // Start asks for a run of a saved definition.
 type Start struct {
 	Name string
-	// Key and Overlap are as in state.Launch.
-	Key     string
-	Overlap state.Overlap
+	// Key and Alone are as in state.Launch.
+	Key   string
+	Alone bool
 	// By says what started the run, such as "schedule 0 2 * * *".
 	By string
 	// Trigger is what expressions read as trigger.NAME: JSON values, and time.Time. It is empty for a run by hand.
@@ -58,7 +58,7 @@ var namesTrigger = regexp.MustCompile(`trigger\b`)
 // prepare takes the definitions that steps name from used, or else from the state. One that is not saved has no version.
 func (e *Engine) prepare(ctx context.Context, saved *state.Saved, used map[string]*state.Saved, start Start) (*state.Launch, error) {
 	launch := &state.Launch{
-		Run: run.NewID(), Name: start.Name, Version: saved.Version, Key: start.Key, Overlap: start.Overlap,
+		Run: run.NewID(), Name: start.Name, Version: saved.Version, Key: start.Key, Alone: start.Alone,
 		Origin: state.Origin{Definition: saved.Definition, Version: saved.Version, Trigger: start.Trigger, StartedBy: start.By},
 	}
 	for name, value := range start.Trigger {

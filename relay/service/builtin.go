@@ -8,7 +8,6 @@ import (
 	"time"
 
 	"outflow/internal/fault"
-	"outflow/internal/suggest"
 	"outflow/internal/version"
 	"outflow/protocol/api"
 	"outflow/protocol/spec"
@@ -27,12 +26,11 @@ func (s *Service) Agents(ctx context.Context) ([]api.Agent, error) {
 }
 
 // checkReadable refuses a source of the built-in agent that relay.yaml does not offer.
-func (s *Service) checkReadable(from spec.From) error {
-	if from.Agent != state.BuiltIn.Agent || from.Connection == "" || slices.Contains(s.Readable, from.Connection) {
-		return nil
+func (s *Service) checkReadable(from spec.From) (err error) {
+	if from.Agent == state.BuiltIn.Agent && from.Connection != "" {
+		_, err = s.Lakes.Readable(from.Connection)
 	}
-	return fault.New(fault.NotFound, "relay.yaml has no store named %s that may be read", from.Connection).
-		Fix("%s Stores are listed under `destinations` and `sources`.", suggest.Hint(from.Connection, s.Readable))
+	return err
 }
 
 // skipOwnOutput keeps a copy within one store from taking what its earlier runs wrote for new files.

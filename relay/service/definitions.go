@@ -19,11 +19,6 @@ func (s *Service) Accept(request *spec.Copy) error {
 	return cmp.Or(skipOwnOutput(request), s.Runs.Destinations.Accept(request))
 }
 
-// LookUp asks an agent for a pipeline's rows.
-func (s *Service) LookUp(ctx context.Context, request *spec.Lookup) (api.Preview, error) {
-	return lookUp[api.Preview](ctx, s, request.From, spec.Task{Lookup: request})
-}
-
 // Definitions lists the saved definitions by name.
 func (s *Service) Definitions(ctx context.Context) ([]api.Definition, error) {
 	all, err := s.Store.Definitions(ctx)

@@ -34,21 +34,6 @@ func (s *Service) ListRuns(ctx context.Context, filter api.RunFilter) (_ []api.R
 	return s.Store.Runs(ctx, filter)
 }
 
-// LatestRuns returns the newest run of each name that has one.
-func (s *Service) LatestRuns(ctx context.Context, names []string) (map[string]api.Run, error) {
-	return s.Store.LatestRuns(ctx, names)
-}
-
-// JobStates returns how each saved definition last ended.
-func (s *Service) JobStates(ctx context.Context) (map[string]api.JobState, error) {
-	return s.Store.JobStates(ctx)
-}
-
-// Throughput returns a copy's progress over time.
-func (s *Service) Throughput(ctx context.Context, run string) ([]api.Sample, error) {
-	return s.Store.Throughput(ctx, run)
-}
-
 // StaleTables returns a page of the stale tables, by name: those of a job, or for "" of all.
 func (s *Service) StaleTables(ctx context.Context, job, after string, limit int) (_ []api.StaleTable, err error) {
 	if limit, err = pageLength(limit); err != nil {

@@ -2,10 +2,8 @@
 package service
 
 import (
-	"cmp"
 	"context"
 	"crypto/rand"
-	"encoding/json"
 	"sync"
 	"time"
 
@@ -83,32 +81,4 @@ func (s *Service) Submit(ctx context.Context, request *spec.Copy) (api.Run, erro
 		return api.Run{}, err
 	}
 	return s.Store.Run(ctx, id, 0)
-}
-
-// Tables asks an agent what a connection offers.
-func (s *Service) Tables(ctx context.Context, request spec.Tables) ([]api.SourceTable, error) {
-	return lookUp[[]api.SourceTable](ctx, s, request.From, spec.Task{Tables: &request})
-}
-
-// Preview asks an agent for a table's first rows.
-func (s *Service) Preview(ctx context.Context, request spec.Preview) (api.Preview, error) {
-	return lookUp[api.Preview](ctx, s, request.From, spec.Task{Preview: &request})
-}
-
-func lookUp[T any](ctx context.Context, s *Service, from spec.From, task spec.Task) (T, error) {
-	return lookUpOn[T](ctx, s, from, "", task)
-}
-
-func lookUpOn[T any](ctx context.Context, s *Service, from spec.From, node string, task spec.Task) (answer T, err error) {
-	if err := cmp.Or(task.Validate(), s.checkReadable(from)); err != nil {
-		return answer, err
-	}
-	result, err := s.Store.LookUpOn(ctx, run.NewID(), state.Node{Agent: from.Agent, ID: node}, task)
-	if err != nil {
-		return answer, err
-	}
-	if err := json.Unmarshal(result, &answer); err != nil {
-		return answer, fault.New(fault.Failed, "agent %s sent an answer that cannot be read: %w", from.Agent, err)
-	}
-	return answer, nil
 }

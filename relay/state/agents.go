@@ -38,17 +38,15 @@ func hash(secret []byte) string {
 
 // AddJoinToken lets one machine enrol as the agent until the given time.
 func (s *Store) AddJoinToken(ctx context.Context, agent string, secret []byte, expires time.Time) error {
-	return s.write(ctx, func(t *tx) error {
+	return s.change(ctx, func(t *tx) {
 		t.exec("INSERT INTO join_tokens (hash, agent, expires_at) VALUES ($1, $2, $3)", hash(secret), agent, expires.UnixMicro())
-		return nil
 	})
 }
 
 // JoinTokenLive reports whether the token is known and has not expired.
 func (s *Store) JoinTokenLive(ctx context.Context, secret []byte) (live bool, err error) {
-	err = s.read(ctx, func(t *tx) error {
+	err = s.look(ctx, func(t *tx) {
 		live = len(t.strings("SELECT agent FROM join_tokens WHERE hash = $1 AND expires_at >= $2", hash(secret), t.now)) > 0
-		return nil
 	})
 	return live, err
 }
@@ -79,9 +77,8 @@ func (s *Store) Enrol(ctx context.Context, secret []byte, keyFingerprint string)
 
 // Certified records when the node's newest certificate ends.
 func (s *Store) Certified(ctx context.Context, node Node, expires time.Time) error {
-	return s.write(ctx, func(t *tx) error {
+	return s.change(ctx, func(t *tx) {
 		t.exec("UPDATE nodes SET certificate_expires = $1 WHERE id = $2", expires.UnixMicro(), node.ID)
-		return nil
 	})
 }
 
@@ -140,7 +137,7 @@ func (t *tx) checkAgent(agent string) error {
 // Agents lists every node.
 func (s *Store) Agents(ctx context.Context) ([]api.Agent, error) {
 	agents := []api.Agent{}
-	err := s.read(ctx, func(t *tx) error {
+	err := s.look(ctx, func(t *tx) {
 		var node Node
 		var run string
 		inHand := map[string][]string{}
@@ -169,7 +166,6 @@ func (s *Store) Agents(ctx context.Context) ([]api.Agent, error) {
 					Runs: inHand[node.ID], Slots: about.Runs, Credentials: about.Credentials,
 				})
 			})
-		return nil
 	})
 	return agents, err
 }

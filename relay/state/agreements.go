@@ -27,21 +27,19 @@ func (t *tx) agree(name, value string) {
 
 // Load returns the value.
 func (a Agreement) Load(ctx context.Context) (value string, err error) {
-	err = a.store.read(ctx, func(t *tx) error {
+	err = a.store.look(ctx, func(t *tx) {
 		value = t.agreement(a.name)
-		return nil
 	})
 	return value, err
 }
 
 // Swap replaces the value if it is still old, and returns the one that holds now.
 func (a Agreement) Swap(ctx context.Context, old, next string) (value string, err error) {
-	err = a.store.write(ctx, func(t *tx) error {
+	err = a.store.change(ctx, func(t *tx) {
 		if value = t.agreement(a.name); value == old {
 			t.agree(a.name, next)
 			value, t.topics = next, append(t.topics, a.topic())
 		}
-		return nil
 	})
 	return value, err
 }

@@ -114,11 +114,10 @@ func (s *Store) ReviewAlerts(ctx context.Context, listening time.Duration) error
 		}
 		err := s.look(ctx, compare)
 		if err == nil && len(begun)+len(over) > 0 {
-			err = s.write(ctx, func(t *tx) error {
+			err = s.change(ctx, func(t *tx) {
 				compare(t)
 				t.changeAlerts(over, api.Resolved)
 				t.changeAlerts(begun, api.Firing)
-				return nil
 			})
 		}
 		if err != nil {

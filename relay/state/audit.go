@@ -15,20 +15,18 @@ func auditID(micros int64) string { return fmt.Sprintf("%017d", micros) }
 
 // Audit adds an entry, and returns its id.
 func (s *Store) Audit(ctx context.Context, e api.AuditEntry) (id string, err error) {
-	err = s.write(ctx, func(t *tx) error {
+	err = s.change(ctx, func(t *tx) {
 		id = auditID(t.now) + strings.ToLower(rand.Text()[:6])
 		t.exec("INSERT INTO audit (id, at, actor, role, via, address, action, target, detail, outcome) VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10)",
 			id, t.now, e.Actor, string(e.Role), e.Via, e.Address, e.Action, e.Target, e.Detail, e.Outcome)
-		return nil
 	})
 	return id, err
 }
 
 // SettleAudit says how an entry that was started came out.
 func (s *Store) SettleAudit(ctx context.Context, id, outcome, detail string) error {
-	return s.write(ctx, func(t *tx) error {
+	return s.change(ctx, func(t *tx) {
 		t.exec("UPDATE audit SET outcome = $1, detail = $2 WHERE id = $3 AND outcome = 'started'", outcome, detail, id)
-		return nil
 	})
 }
 
@@ -42,7 +40,7 @@ func (s *Store) AuditEntries(ctx context.Context, filter api.AuditFilter) ([]api
 		}
 	}
 	entries := []api.AuditEntry{}
-	err := s.read(ctx, func(t *tx) error {
+	err := s.look(ctx, func(t *tx) {
 		var e api.AuditEntry
 		var at int64
 		t.each("SELECT id, at, actor, role, via, address, action, target, detail, outcome FROM audit WHERE "+where+" ORDER BY id DESC LIMIT $1", args,
@@ -50,17 +48,15 @@ func (s *Store) AuditEntries(ctx context.Context, filter api.AuditFilter) ([]api
 				e.At = moment(at)
 				entries = append(entries, e)
 			})
-		return nil
 	})
 	return entries, err
 }
 
 // Strangers counts the entries of the last while whose caller had no role, from one address and by one way in.
 func (s *Store) Strangers(ctx context.Context, address, via string, while time.Duration) (count int, err error) {
-	err = s.read(ctx, func(t *tx) error {
+	err = s.look(ctx, func(t *tx) {
 		t.one("SELECT count(*) FROM audit WHERE outcome = 'refused' AND id > $1 AND role = '' AND address = $2 AND via = $3",
 			[]any{auditID(t.now - while.Microseconds()), address, via}, &count)
-		return nil
 	})
 	return count, err
 }

@@ -18,10 +18,9 @@ func (s *Store) BuiltInNode() Node {
 
 // AddBuiltIn lets tasks be queued for the built-in agent.
 func (s *Store) AddBuiltIn(ctx context.Context) error {
-	return s.write(ctx, func(t *tx) error {
+	return s.change(ctx, func(t *tx) {
 		t.exec("INSERT INTO nodes (id, agent, key_fingerprint, enrolled_at, certificate_expires) VALUES ($1, $2, '', $3, 0) ON CONFLICT DO NOTHING",
 			s.BuiltInNode().ID, BuiltIn.Agent, t.now)
-		return nil
 	})
 }
 
@@ -29,9 +28,8 @@ func (s *Store) AddBuiltIn(ctx context.Context) error {
 func (s *Store) AwaitTask(ctx context.Context, agent string) (err error) {
 	for found := false; !found && err == nil; {
 		err = s.signals.await(ctx, agentTopic(agent), time.Hour, func() (bool, error) {
-			err := s.read(ctx, func(t *tx) error {
+			err := s.look(ctx, func(t *tx) {
 				found = len(t.strings("SELECT id FROM tasks WHERE agent = $1 AND status <> 'done' LIMIT 1", agent)) > 0
-				return nil
 			})
 			return found, err
 		})

@@ -89,7 +89,7 @@ const recentRuns = 100
 
 // FeedsOf returns the feeds that the request's recent runs have used for tables that it names.
 func (s *Store) FeedsOf(ctx context.Context, request *spec.Copy) (feeds []string, err error) {
-	err = s.read(ctx, func(t *tx) error {
+	err = s.look(ctx, func(t *tx) {
 		for _, run := range t.strings("SELECT id FROM runs WHERE name = $1 AND source = $2 AND destination = $3 ORDER BY created_at DESC LIMIT $4",
 			request.Name, request.From.String(), path.Join(request.To.Destination, request.To.Path), recentRuns) {
 			for _, table := range t.tables("run = $1", run) {
@@ -98,7 +98,6 @@ func (s *Store) FeedsOf(ctx context.Context, request *spec.Copy) (feeds []string
 				}
 			}
 		}
-		return nil
 	})
 	return feeds, err
 }

@@ -34,11 +34,11 @@ func stepValues(step *Step, more ...any) []any {
 	for _, position := range step.Order {
 		place = fmt.Appendf(place, "%07d", position) // digits alone sort alike in every collation
 	}
-	return append([]any{string(step.Status), string(place), withoutItems(step.Name)}, more...)
+	return append([]any{string(step.Status), string(place), WithoutItems(step.Name)}, more...)
 }
 
-// withoutItems turns load[3].copy into load.copy.
-func withoutItems(path string) string {
+// WithoutItems turns load[3].copy into load.copy.
+func WithoutItems(path string) string {
 	names := strings.Split(path, ".")
 	for i, name := range names {
 		names[i], _, _ = strings.Cut(name, "[")
@@ -50,19 +50,17 @@ func withoutItems(path string) string {
 func (s *Store) fillColumns(ctx context.Context, run string) error {
 	const unfilled = "run = $1 AND status = ''"
 	var some bool
-	if err := s.read(ctx, func(t *tx) error {
+	if err := s.look(ctx, func(t *tx) {
 		some = t.one("SELECT 1 FROM run_tables WHERE "+unfilled+" UNION ALL SELECT 1 FROM steps WHERE place = '' AND "+unfilled+" LIMIT 1", []any{run}, new(int))
-		return nil
 	}); !some {
 		return err
 	}
-	return s.write(ctx, func(t *tx) error {
+	return s.change(ctx, func(t *tx) {
 		for _, table := range t.tables(unfilled, run) {
 			t.exec("UPDATE run_tables SET ("+tableColumns+") = ("+tableSlots+") WHERE run = $15 AND id = $16 AND status = ''", tableValues(table, run, table.ID)...)
 		}
 		for _, step := range t.steps(run, "'null', ''") {
 			t.exec("UPDATE steps SET ("+stepColumns+") = ($1, $2, $3) WHERE run = $4 AND path = $5 AND status = ''", stepValues(step, run, step.Name)...)
 		}
-		return nil
 	})
 }

@@ -61,7 +61,7 @@ func (s *Store) Definition(ctx context.Context, name string) (saved *Saved, err 
 
 // Definitions returns all definitions by name.
 func (s *Store) Definitions(ctx context.Context) (all map[string]*Saved, err error) {
-	err = s.read(ctx, func(t *tx) error { all = t.definitions(""); return nil })
+	err = s.look(ctx, func(t *tx) { all = t.definitions("") })
 	return all, err
 }
 
@@ -139,11 +139,9 @@ func (s *Store) Pause(ctx context.Context, name string, paused bool) error {
 		if err != nil || before.Paused == paused {
 			return err
 		}
-		after, flag := *before, 0
-		if after.Paused = paused; paused {
-			flag = 1
-		}
-		t.exec("UPDATE definitions SET paused = $1 WHERE name = $2", flag, name)
+		after := *before
+		after.Paused = paused
+		t.exec("UPDATE definitions SET paused = $1 WHERE name = $2", flag(paused), name)
 		t.topics = append(t.topics, definitionsTopic)
 		return t.definitionChanged(before, &after)
 	})

@@ -124,10 +124,3 @@ func (t *tx) queueHeads(agent string, slot Slot) (heads []work) {
 	slices.SortFunc(heads, func(a, b work) int { return cmp.Or(cmp.Compare(a.since, b.since), cmp.Compare(a.created, b.created)) })
 	return heads
 }
-
-func flag(set bool) int {
-	if set {
-		return 1
-	}
-	return 0
-}

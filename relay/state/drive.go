@@ -50,11 +50,10 @@ func (s *Store) TakeDrive(ctx context.Context, run string) (driven *Driven, err 
 }
 
 func (t *tx) checkDrive(d Drive) (cancelled bool, err error) {
-	var flag int64
-	if !t.one("SELECT cancelled FROM launches WHERE run = $1 AND lease = $2 AND phase = 'open'", []any{d.Run, d.Lease}, &flag) {
+	if !t.one("SELECT cancelled FROM launches WHERE run = $1 AND lease = $2 AND phase = 'open'", []any{d.Run, d.Lease}, &cancelled) {
 		return false, fault.New(fault.Stale, "lease %d on run %s has ended", d.Lease, d.Run)
 	}
-	return flag != 0, nil
+	return cancelled, nil
 }
 
 func (s *Store) drive(ctx context.Context, d Drive, change func(*tx) error) error {
@@ -104,14 +103,13 @@ func (t *tx) endPipeline(run string, status api.Status, failure string) {
 
 // CancelPipeline asks a run's driver to stop it, or ends a run that is still held.
 func (s *Store) CancelPipeline(ctx context.Context, run string) error {
-	return s.write(ctx, func(t *tx) error {
+	return s.change(ctx, func(t *tx) {
 		for _, phase := range t.strings("UPDATE launches SET cancelled = 1 WHERE run = $1 AND phase <> 'ended' RETURNING phase", run) {
 			if phase == "held" {
 				t.endPipeline(run, api.Cancelled, "")
 			}
 		}
 		t.topics = append(t.topics, driveTopic(run))
-		return nil
 	})
 }
 

@@ -24,7 +24,7 @@ func (t *tx) noteFeeds(run string, tables []*Table) {
 
 // CapturingRuns returns a definition's open runs that capture changes, or whose steps do.
 func (s *Store) CapturingRuns(ctx context.Context, name string) (runs []string, err error) {
-	err = s.read(ctx, func(t *tx) error {
+	err = s.look(ctx, func(t *tx) {
 		runs = nil
 		var id, parent, own, text string
 		t.each(`SELECT runs.id, parent, launches.name, request FROM launches JOIN runs ON runs.id = run JOIN tasks ON tasks.id = run
@@ -39,7 +39,6 @@ func (s *Store) CapturingRuns(ctx context.Context, name string) (runs []string, 
 				}
 			}
 		})
-		return nil
 	})
 	return runs, err
 }
@@ -57,7 +56,7 @@ func (s *Store) OwnFeeds(ctx context.Context, name string, going []string, also 
 			own[used{from, feed}] = true
 		}
 	}
-	err = s.read(ctx, func(t *tx) error {
+	err = s.look(ctx, func(t *tx) {
 		var user, source, feed string
 		t.each("SELECT name, source, feed FROM definition_feeds WHERE name IN (SELECT name FROM definitions)", nil, []any{&user, &source, &feed}, func() {
 			agent, connection, _ := strings.Cut(source, "/")
@@ -67,7 +66,6 @@ func (s *Store) OwnFeeds(ctx context.Context, name string, going []string, also 
 				others[u] = true
 			}
 		})
-		return nil
 	})
 	feeds = map[spec.From][]string{}
 	for u := range own {

@@ -56,12 +56,11 @@ const followed = "following = 1 AND run IN (SELECT id FROM tasks WHERE status <>
 // RefreshFollowed records that followed tables are up to date, since an idle source gives them nothing to commit.
 func (s *Store) RefreshFollowed(ctx context.Context) error {
 	var some bool
-	if err := s.read(ctx, func(t *tx) error { some = t.count("kept_tables WHERE "+followed, t.now) > 0; return nil }); !some {
+	if err := s.look(ctx, func(t *tx) { some = t.count("kept_tables WHERE "+followed, t.now) > 0 }); !some {
 		return err
 	}
-	return s.write(ctx, func(t *tx) error {
+	return s.change(ctx, func(t *tx) {
 		t.exec("UPDATE kept_tables SET fresh_at = $1 WHERE "+followed, t.now)
-		return nil
 	})
 }
 
@@ -111,7 +110,7 @@ func (t *tx) staleTables(only string) []api.StaleTable {
 
 // StaleTables returns up to limit stale tables, of a job or for "" of all, by name from the one past after.
 func (s *Store) StaleTables(ctx context.Context, job, after string, limit int) (stale []api.StaleTable, err error) {
-	err = s.read(ctx, func(t *tx) error { stale = t.staleTables(job); return nil })
+	err = s.look(ctx, func(t *tx) { stale = t.staleTables(job) })
 	stale = slices.DeleteFunc(stale, func(table api.StaleTable) bool { return table.Table <= after })
 	slices.SortFunc(stale, func(a, b api.StaleTable) int { return cmp.Compare(a.Table, b.Table) })
 	return stale[:min(len(stale), limit)], err

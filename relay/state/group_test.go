@@ -232,7 +232,7 @@ func TestAFullQueueRefusesRunsUntilOneEnds(t *testing.T) {
 	t.Parallel()
 	onBoth(t, func(f *fixture) {
 		node := f.online("a", state.About{})
-		db, _ := f.Database()
+		db := f.Database()
 		_, err := db.Exec(fmt.Sprintf(`WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n WHERE i < %d)
 			INSERT INTO tasks (id, job, agent, slot, request, status, created_at) SELECT 'old' || i, 'old' || i, 'plant', 'copy', '{}', 'queued', i FROM n`, state.MaxOpenRuns-1))
 		f.want("", err)

@@ -55,13 +55,12 @@ func (t *tx) chosenRuns(filter api.RunFilter) ([]api.Run, error) {
 // LatestRuns returns the newest run of each name that has one.
 func (s *Store) LatestRuns(ctx context.Context, names []string) (map[string]api.Run, error) {
 	latest := map[string]api.Run{}
-	return latest, s.read(ctx, func(t *tx) error {
+	return latest, s.look(ctx, func(t *tx) {
 		for _, name := range names {
 			for _, run := range t.runs("WHERE name = $1 ORDER BY created_at DESC, id DESC LIMIT 1", name) {
 				latest[name] = run
 			}
 		}
-		return nil
 	})
 }
 
@@ -73,14 +72,9 @@ func (t *tx) openCounts() map[api.Status]int64 {
 	return counts
 }
 
-func (t *tx) count(from string, args ...any) (count int64) {
-	t.one("SELECT count(*) FROM "+from, args, &count)
-	return count
-}
-
 // Overview fills in all but the agents.
 func (s *Store) Overview(ctx context.Context) (o api.Overview, err error) {
-	err = s.read(ctx, func(t *tx) error {
+	err = s.look(ctx, func(t *tx) {
 		since := t.now - overviewSpan.Microseconds()
 		o = api.Overview{Since: moment(since), Counts: t.openCounts(), Open: []api.Run{}, Failing: []api.JobState{}, Logs: []api.RetainedLog{}}
 		const recent = "WHERE " + endedOnTop + " AND status = $1 AND ended_at >= $2"
@@ -103,7 +97,6 @@ func (s *Store) Overview(ctx context.Context) (o api.Overview, err error) {
 				o.Logs = append(o.Logs, log)
 			}
 		}
-		return nil
 	})
 	return o, err
 }
@@ -124,17 +117,16 @@ func (t *tx) jobStates() (jobs []api.JobState) {
 // JobStates returns how each saved definition last ended.
 func (s *Store) JobStates(ctx context.Context) (map[string]api.JobState, error) {
 	jobs := map[string]api.JobState{}
-	return jobs, s.read(ctx, func(t *tx) error {
+	return jobs, s.look(ctx, func(t *tx) {
 		for _, job := range t.jobStates() {
 			jobs[job.Job] = job
 		}
-		return nil
 	})
 }
 
 // Ping fails unless the state answers.
 func (s *Store) Ping(ctx context.Context) error {
-	return s.read(ctx, func(t *tx) error { t.strings("SELECT id FROM nodes LIMIT 1"); return nil })
+	return s.look(ctx, func(t *tx) { t.strings("SELECT id FROM nodes LIMIT 1") })
 }
 
 // Gauges is what the metrics say of the state.
@@ -152,7 +144,7 @@ type Gauges struct {
 
 // Gauges reads them all at once.
 func (s *Store) Gauges(ctx context.Context) (g Gauges, err error) {
-	err = s.read(ctx, func(t *tx) error {
+	err = s.look(ctx, func(t *tx) {
 		var oldest int64
 		t.one("SELECT created_at FROM runs WHERE parent = '' AND status = 'queued' ORDER BY created_at LIMIT 1", nil, &oldest)
 		g = Gauges{
@@ -163,7 +155,6 @@ func (s *Store) Gauges(ctx context.Context) (g Gauges, err error) {
 		for _, table := range t.staleTables("") {
 			g.Stale[table.Job]++
 		}
-		return nil
 	})
 	return g, err
 }

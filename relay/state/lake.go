@@ -11,7 +11,7 @@ import (
 func (s *Store) WrittenTables(ctx context.Context, search string, offset, limit int) (page api.LakePage, err error) {
 	const matching = ` FROM lineage WHERE lower(output) LIKE lower($1) ESCAPE '!'`
 	pattern := containing(search)
-	err = s.read(ctx, func(t *tx) error {
+	err = s.look(ctx, func(t *tx) {
 		page.Tables = []api.WrittenTable{}
 		t.one("SELECT count(DISTINCT output)"+matching, []any{pattern}, &page.Total)
 		for _, body := range t.strings("SELECT body FROM lineage WHERE output IN (SELECT DISTINCT output"+matching+" ORDER BY output LIMIT $2 OFFSET $3) ORDER BY output",
@@ -23,7 +23,6 @@ func (s *Store) WrittenTables(ctx context.Context, search string, offset, limit 
 			table := &page.Tables[len(page.Tables)-1]
 			table.Writers = append(table.Writers, flow)
 		}
-		return nil
 	})
 	for _, table := range page.Tables {
 		slices.SortFunc(table.Writers, func(a, b api.Flow) int { return b.At.Compare(a.At) })

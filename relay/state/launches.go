@@ -2,23 +2,11 @@ package state
 
 import (
 	"context"
-	"encoding/json"
-	"errors"
 	"path"
-	"strings"
 
 	"outflow/internal/fault"
 	"outflow/protocol/api"
 	"outflow/protocol/spec"
-)
-
-// Overlap says what a start does while other runs of its definition have not ended.
-type Overlap string
-
-// The rules. A definition's own concurrency holds under each.
-const (
-	OverlapAllow Overlap = "allow" // also the zero value's meaning
-	OverlapSkip  Overlap = "skip"  // no run is made
 )
 
 // Launch is a run that has been checked and can be stored. pipeline.Engine.Prepare makes it.
@@ -28,8 +16,9 @@ type Launch struct {
 	Name    string
 	Version int64
 	// Key makes the start happen once: a definition has at most one run for each key that is not empty.
-	Key     string
-	Overlap Overlap
+	Key string
+	// Alone makes no run while another of the definition has not ended. Its own concurrency holds either way.
+	Alone bool
 	// Parent is the run whose step this is. Such a run uses its parent's version, whatever has been applied since.
 	Parent string
 	Origin Origin
@@ -87,7 +76,7 @@ func (t *tx) launch(l *Launch) (Launched, error) {
 	if l.Name != "" && l.Parent == "" && !l.retries && len(t.strings("SELECT name FROM definitions WHERE name = $1 AND version = $2", l.Name, l.Version)) == 0 {
 		return Launched{}, fault.New(fault.Stale, "%s was changed as its run was starting", l.Name).Fix("Start it again.")
 	}
-	if l.Overlap == OverlapSkip && t.one("SELECT run FROM launches WHERE name = $1 AND phase <> 'ended' LIMIT 1", []any{l.Name}, &other) {
+	if l.Alone && t.one("SELECT run FROM launches WHERE name = $1 AND phase <> 'ended' LIMIT 1", []any{l.Name}, &other) {
 		return Launched{Run: other, Skipped: true}, nil
 	}
 	var source, destination, agent string
@@ -157,11 +146,4 @@ func (t *tx) ended(run string, status api.Status) {
 		t.launchEnded(name, key, run, status)
 		t.topics = append(t.topics, definitionsTopic)
 	}
-}
-
-// decodeExact keeps numbers in untyped values as they were written.
-func (t *tx) decodeExact(text string, into any) {
-	decoder := json.NewDecoder(strings.NewReader(text))
-	decoder.UseNumber()
-	t.err = errors.Join(t.err, decoder.Decode(into))
 }

@@ -57,11 +57,10 @@ type Flow struct {
 
 // AddFlow records a step's start or end.
 func (s *Store) AddFlow(ctx context.Context, flow Flow) error {
-	return s.write(ctx, func(t *tx) error {
+	return s.change(ctx, func(t *tx) {
 		if t.announceFlow(flow); flow.Status == api.Succeeded {
 			t.traceFlow(flow, flow.Job)
 		}
-		return nil
 	})
 }
 
@@ -79,7 +78,7 @@ func (t *tx) traceFlow(flow Flow, writer string) {
 }
 
 func (t *tx) announceFlow(flow Flow) {
-	if !t.announces {
+	if !t.store.AnnounceFlows {
 		return
 	}
 	if flow.At = moment(t.now); flow.Status == api.Running {
@@ -96,7 +95,7 @@ func (t *tx) announceFlow(flow Flow) {
 func (t *tx) tableChanged(before api.Table, table *Table) {
 	after := table.Shown()
 	ended, firstCommit := after.Status.Ended() && after.Status != before.Status, before.Commits == 0 && after.Commits > 0
-	if table.Verify != nil || !firstCommit && (!ended || after.Status != api.Succeeded && !t.announces) {
+	if table.Verify != nil || !firstCommit && (!ended || after.Status != api.Succeeded && !t.store.AnnounceFlows) {
 		return
 	}
 	flow, writer := t.flowOf(table)
@@ -149,12 +148,11 @@ func (t *tx) flowOf(table *Table) (flow Flow, writer string) {
 
 // Flows returns the latest flow of every writer into every table.
 func (s *Store) Flows(ctx context.Context) (flows []api.Flow, err error) {
-	err = s.read(ctx, func(t *tx) error {
+	err = s.look(ctx, func(t *tx) {
 		for _, body := range t.strings("SELECT body FROM lineage ORDER BY output, writer") {
 			flows = append(flows, api.Flow{})
 			t.decode(body, &flows[len(flows)-1])
 		}
-		return nil
 	})
 	return flows, err
 }
@@ -165,11 +163,10 @@ func (s *Store) SendNextFlow(ctx context.Context, send func(Flow) error) error {
 	var body string
 	var flow Flow
 	err := s.signals.await(ctx, flowsTopic, time.Hour, func() (found bool, err error) {
-		err = s.read(ctx, func(t *tx) error {
+		err = s.look(ctx, func(t *tx) {
 			if found = t.one("SELECT number, body FROM flow_events ORDER BY number LIMIT 1", nil, &number, &body); found {
 				t.decode(body, &flow)
 			}
-			return nil
 		})
 		return found, err
 	})
@@ -179,8 +176,7 @@ func (s *Store) SendNextFlow(ctx context.Context, send func(Flow) error) error {
 	if err := send(flow); err != nil {
 		return err
 	}
-	return s.write(ctx, func(t *tx) error {
+	return s.change(ctx, func(t *tx) {
 		t.exec("DELETE FROM flow_events WHERE number = $1 AND body = $2", number, body)
-		return nil
 	})
 }

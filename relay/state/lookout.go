@@ -46,10 +46,9 @@ func (l *lookout) watch(ctx context.Context, s *Store) {
 			return
 		}
 		var agents []string
-		_ = s.read(ctx, func(t *tx) error { // the next tick tries again
+		_ = s.look(ctx, func(t *tx) { // the next tick tries again
 			agents = t.strings(`SELECT agent FROM tasks WHERE status = 'queued' AND behind = ''
 				UNION SELECT agent FROM tasks WHERE status = 'leased' AND expires_at < $1`, t.now)
-			return nil
 		})
 		l.signals.send(agents)
 	}

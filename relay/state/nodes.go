@@ -95,9 +95,8 @@ func (s *Store) RevokeNode(ctx context.Context, agent, name string) (id string, 
 
 // Connected returns the ids of the agent's nodes that are online, drained or not.
 func (s *Store) Connected(ctx context.Context, agent string) (ids []string, err error) {
-	err = s.read(ctx, func(t *tx) error {
+	err = s.look(ctx, func(t *tx) {
 		ids = t.strings("SELECT id FROM nodes WHERE agent = $1 AND revoked_at = 0 AND last_seen > $2 ORDER BY enrolled_at", agent, t.now-onlineTime.Microseconds())
-		return nil
 	})
 	return ids, err
 }
@@ -106,10 +105,9 @@ func (s *Store) Connected(ctx context.Context, agent string) (ids []string, err 
 func (s *Store) Hear(ctx context.Context, nodes map[Node]About) error {
 	// In one order, so that relays do not deadlock.
 	sorted := slices.SortedFunc(maps.Keys(nodes), func(a, b Node) int { return strings.Compare(a.ID, b.ID) })
-	return s.write(ctx, func(t *tx) error {
+	return s.change(ctx, func(t *tx) {
 		for _, node := range sorted {
 			t.hear(node, t.encode(nodes[node]))
 		}
-		return nil
 	})
 }

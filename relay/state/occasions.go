@@ -10,7 +10,7 @@ import (
 // Occasions returns what the run, or the one that it is a step of, was started for. Unlike a run's id,
 // they come out the same when a state that was restored from a backup starts it again.
 func (s *Store) Occasions(ctx context.Context, run string) (occasions []string, err error) {
-	err = s.read(ctx, func(t *tx) error {
+	err = s.look(ctx, func(t *tx) {
 		root := run
 		for parent := root; parent != "" && t.one("SELECT parent FROM runs WHERE id = $1", []any{parent}, &parent); {
 			if parent != "" {
@@ -33,7 +33,6 @@ func (s *Store) Occasions(ctx context.Context, run string) (occasions []string, 
 			}
 			occasions = []string{root}
 		}
-		return nil
 	})
 	return occasions, err
 }
@@ -44,11 +43,10 @@ func (s *Store) Wrote(ctx context.Context, run string, table *Table) (recorded b
 	wrote := func(other *Table) bool {
 		return other.Place() == table.Place() && (other.Status == api.Succeeded || other.Captures() && other.Landed.LastCommit != "")
 	}
-	err = s.read(ctx, func(t *tx) error {
+	err = s.look(ctx, func(t *tx) {
 		// Runs of one job mostly number their tables alike, which saves reading thousands.
 		recorded = slices.ContainsFunc(t.tables("run = $1 AND id = $2", run, table.ID), wrote) ||
 			slices.ContainsFunc(t.tables("run = $1", run), wrote) || t.count("runs WHERE id = $1 AND pruned > 0", run) > 0
-		return nil
 	})
 	return recorded, err
 }

@@ -45,11 +45,10 @@ func (s *Store) TakeAlert(ctx context.Context, webhook string, hold, patience ti
 		if err := s.look(ctx, oldest); taken == nil || err != nil {
 			return false, err
 		}
-		err := s.write(ctx, func(t *tx) error {
+		err := s.change(ctx, func(t *tx) {
 			if oldest(t); taken != nil {
 				t.exec("UPDATE alert_events SET tries = $1, due_at = $2 WHERE webhook = $3 AND number = $4", taken.Try, t.now+hold.Microseconds(), webhook, taken.number)
 			}
-			return nil
 		})
 		return taken != nil, err
 	})
@@ -61,16 +60,14 @@ func (s *Store) TakeAlert(ctx context.Context, webhook string, hold, patience ti
 
 // DropAlert forgets an alert that has been delivered or given up.
 func (s *Store) DropAlert(ctx context.Context, d *Delivery) error {
-	return s.write(ctx, func(t *tx) error {
+	return s.change(ctx, func(t *tx) {
 		t.exec("DELETE FROM alert_events WHERE webhook = $1 AND number = $2 AND id = $3", d.webhook, d.number, d.ID)
-		return nil
 	})
 }
 
 // DelayAlert has an alert tried again after a pause, unless another relay has taken it since.
 func (s *Store) DelayAlert(ctx context.Context, d *Delivery, pause time.Duration) error {
-	return s.write(ctx, func(t *tx) error {
+	return s.change(ctx, func(t *tx) {
 		t.exec("UPDATE alert_events SET due_at = $1 WHERE webhook = $2 AND number = $3 AND id = $4 AND tries = $5", t.now+pause.Microseconds(), d.webhook, d.number, d.ID, d.Try)
-		return nil
 	})
 }

@@ -30,14 +30,14 @@ func (s *Store) PruneRuns(ctx context.Context, keep time.Duration, rest func() e
 			var old []oldRun
 			var unfinished []string
 			var gone int
-			err := s.read(ctx, func(t *tx) error { old = t.oldRuns(status, at, after, before); return nil })
+			err := s.look(ctx, func(t *tx) { old = t.oldRuns(status, at, after, before) })
 			if err == nil && len(old) > 0 {
 				at, after = old[len(old)-1].ended, old[len(old)-1].id
-				err = s.write(ctx, func(t *tx) error { gone, unfinished = t.pruneSome(old); return nil })
+				err = s.change(ctx, func(t *tx) { gone, unfinished = t.pruneSome(old) })
 			}
 			for ; err == nil && len(unfinished) > 0; err = rest() {
 				var done bool
-				if err := s.write(ctx, func(t *tx) error { done = t.removeTree(unfinished[0]); return nil }); err != nil {
+				if err := s.change(ctx, func(t *tx) { done = t.removeTree(unfinished[0]) }); err != nil {
 					return removed, err
 				}
 				if done {
@@ -168,9 +168,8 @@ func (t *tx) checkKept(run string) error {
 func (s *Store) PruneAudit(ctx context.Context, keep time.Duration, rest func() error) (removed int, err error) {
 	const batch = 1000
 	for gone := int64(batch); gone == batch && err == nil; {
-		err = s.write(ctx, func(t *tx) error {
+		err = s.change(ctx, func(t *tx) {
 			gone = t.exec("DELETE FROM audit WHERE id IN (SELECT id FROM audit WHERE id < $1 ORDER BY id LIMIT $2)", auditID(t.now-keep.Microseconds()), batch)
-			return nil
 		})
 		if err == nil {
 			removed, err = removed+int(gone), rest()
@@ -181,13 +180,12 @@ func (s *Store) PruneAudit(ctx context.Context, keep time.Duration, rest func() 
 
 // PruneLeftovers removes the small records that have outlived what they were about.
 func (s *Store) PruneLeftovers(ctx context.Context) error {
-	return s.write(ctx, func(t *tx) error {
+	return s.change(ctx, func(t *tx) {
 		t.exec("DELETE FROM join_tokens WHERE expires_at < $1", t.now-30*dayMicros)
 		t.exec("DELETE FROM daily_usage WHERE day < $1", t.now/dayMicros-usageKept)
 		t.exec("DELETE FROM alert_events WHERE created_at < $1", t.now-AlertPatience.Microseconds())
 		t.exec("DELETE FROM alerts WHERE kind = $1 AND since < $2", string(api.RunFailed), t.now-usageKept*dayMicros)
 		t.exec("DELETE FROM feeds WHERE retained < 0 AND NOT EXISTS (SELECT 1 FROM runs WHERE id = run AND pruned < 2)")
-		return nil
 	})
 }
 

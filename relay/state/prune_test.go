@@ -24,7 +24,7 @@ func (f *fixture) prune() int {
 }
 
 func (f *fixture) rowsIn(tables ...string) (counts []int) {
-	db, _ := f.Database()
+	db := f.Database()
 	counts = make([]int, len(tables))
 	for i, table := range tables {
 		f.want("", db.QueryRow("SELECT count(*) FROM "+table).Scan(&counts[i]))
@@ -82,7 +82,7 @@ func TestPruningKeepsWhatIsStillNeeded(t *testing.T) {
 func TestAPipelinesRunGoesWholeEvenIfPruningIsCutOff(t *testing.T) {
 	t.Parallel()
 	onBoth(t, func(f *fixture) {
-		db, _ := f.Database()
+		db := f.Database()
 		add := func(id, parent string, ended int) {
 			_, err := db.Exec(fmt.Sprintf(`INSERT INTO runs (id, name, kind, parent, source, destination, status, created_at, ended_at) VALUES ('%s', '', 'pipeline', '%s', '', '', 'failed', 1, %d);
 				INSERT INTO steps (run, path, tick, body, outputs, note) VALUES ('%[1]s', 's', 1, '{}', '{}', ''); INSERT INTO step_logs VALUES ('%[1]s', 's', 'said')`, id, parent, ended))

@@ -46,12 +46,11 @@ func (s *Store) SourcesToAsk(ctx context.Context, every time.Duration) (sources 
 	if err := s.look(ctx, due); len(sources) == 0 {
 		return nil, err
 	}
-	err = s.write(ctx, func(t *tx) error {
+	err = s.change(ctx, func(t *tx) {
 		due(t)
 		for _, source := range sources {
 			t.exec("UPDATE feeds SET asked_at = $1 WHERE source = $2", t.now, source.String())
 		}
-		return nil
 	})
 	return sources, err
 }

@@ -14,10 +14,9 @@ func (s *Store) WatchRevocations(ctx context.Context, cutOff func(agent, node st
 	known := map[Node]bool{}
 	for s.Shared() && backoff.Sleep(ctx, pollInterval) == nil {
 		revoked := map[Node]bool{}
-		if s.read(ctx, func(t *tx) error {
+		if s.look(ctx, func(t *tx) {
 			var node Node
 			t.each("SELECT agent, id FROM nodes WHERE revoked_at > $1", []any{t.now - lately.Microseconds()}, []any{&node.Agent, &node.ID}, func() { revoked[node] = true })
-			return nil
 		}) != nil {
 			continue
 		}

@@ -119,9 +119,8 @@ func showTables(run *api.Run, tables []*Table) {
 
 // EndingRuns returns the runs whose task has ended but which have not been closed.
 func (s *Store) EndingRuns(ctx context.Context) (ids []string, err error) {
-	err = s.read(ctx, func(t *tx) error {
+	err = s.look(ctx, func(t *tx) {
 		ids = t.strings("SELECT id FROM runs WHERE ending <> ''")
-		return nil
 	})
 	return ids, err
 }

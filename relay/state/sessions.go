@@ -23,11 +23,10 @@ func (s *Store) AddLink(ctx context.Context, secret string, holder Holder, expir
 }
 
 func (s *Store) addSession(ctx context.Context, row int, secret string, holder Holder, expires time.Time) error {
-	return s.write(ctx, func(t *tx) error {
+	return s.change(ctx, func(t *tx) {
 		t.exec("DELETE FROM sessions WHERE expires_at <= $1", t.now)
 		t.exec("INSERT INTO sessions (hash, link, token, name, role, expires_at) VALUES ($1, $2, $3, $4, $5, $6)",
 			hash([]byte(secret)), row, holder.token, holder.Name, string(holder.Role), expires.UnixMicro())
-		return nil
 	})
 }
 
@@ -71,17 +70,15 @@ func (t *tx) session(row int, secret string) (Holder, bool) {
 
 // EndSession signs one browser out.
 func (s *Store) EndSession(ctx context.Context, secret string) error {
-	return s.write(ctx, func(t *tx) error {
+	return s.change(ctx, func(t *tx) {
 		t.exec("DELETE FROM sessions WHERE hash = $1", hash([]byte(secret)))
-		return nil
 	})
 }
 
 // EndSessionsOf signs a person out everywhere, and returns how many sessions that ended.
 func (s *Store) EndSessionsOf(ctx context.Context, person string) (ended int64, err error) {
-	err = s.write(ctx, func(t *tx) error {
+	err = s.change(ctx, func(t *tx) {
 		ended = t.exec("DELETE FROM sessions WHERE token = '' AND name = $1 AND expires_at > $2", person, t.now)
-		return nil
 	})
 	return ended, err
 }

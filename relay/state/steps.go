@@ -3,7 +3,6 @@ package state
 import (
 	"context"
 	"slices"
-	"strings"
 	"time"
 
 	"outflow/protocol/api"
@@ -95,11 +94,6 @@ func (s *Store) SaveLog(ctx context.Context, d Drive, path, text string) error {
 		t.exec("INSERT INTO step_logs (run, path, body) VALUES ($1, $2, $3) ON CONFLICT (run, path) DO UPDATE SET body = excluded.body", d.Run, path, storable(text))
 		return nil
 	})
-}
-
-// storable returns text that PostgreSQL takes too.
-func storable(text string) string {
-	return strings.ReplaceAll(strings.ToValidUTF8(text, "\uFFFD"), "\x00", "\uFFFD")
 }
 
 // Logs returns the logs of a run's steps, in their order, or that of the step at a path.

@@ -3,8 +3,6 @@ package state
 import (
 	"cmp"
 	"context"
-	"errors"
-	"slices"
 	"time"
 
 	"outflow/internal/fault"
@@ -118,7 +116,7 @@ type Activity struct {
 
 // Heartbeat records that the node is alive, extends its leases, and returns those that it no longer holds.
 func (s *Store) Heartbeat(ctx context.Context, node Node, about About, activities []Activity) (ended []Lease, err error) {
-	err = s.write(ctx, func(t *tx) error {
+	err = s.change(ctx, func(t *tx) {
 		ended = nil
 		t.hear(node, t.encode(about))
 		for _, activity := range activities {
@@ -135,7 +133,6 @@ func (s *Store) Heartbeat(ctx context.Context, node Node, about About, activitie
 				}
 			}
 		}
-		return nil
 	})
 	return ended, err
 }
@@ -143,80 +140,6 @@ func (s *Store) Heartbeat(ctx context.Context, node Node, about About, activitie
 func (t *tx) hear(node Node, about string) {
 	t.exec("UPDATE nodes SET back_at = CASE WHEN last_seen > 0 AND last_seen < $1 THEN $2 ELSE back_at END, last_seen = $2, about = $3 WHERE id = $4",
 		t.now-LeaseTime.Microseconds(), t.now, about, node.ID)
-}
-
-// Answer is the outcome of a look-up.
-type Answer struct {
-	Result  []byte     `json:"result,omitempty"`
-	Kind    fault.Kind `json:"kind,omitempty"`
-	Failure string     `json:"failure,omitempty"`
-	// Work is what a copy has done in all.
-	Work Work `json:"-"`
-}
-
-// How long a look-up may wait for an agent that seems to be offline, and in all.
-const (
-	offlinePatience = 5 * time.Second
-	lookupPatience  = 2 * time.Minute
-)
-
-// ErrOffline is why a look-up fails whose agent is not connected.
-var ErrOffline = errors.New("offline")
-
-// LookUp has an agent do a task, and waits for its answer, which is not kept.
-func (s *Store) LookUp(ctx context.Context, id, agent string, request spec.Task) ([]byte, error) {
-	return s.LookUpOn(ctx, id, Node{Agent: agent}, request)
-}
-
-// LookUpOn is LookUp for the one node, if its ID is set.
-func (s *Store) LookUpOn(ctx context.Context, id string, node Node, request spec.Task) ([]byte, error) {
-	agent := node.Agent
-	err := s.write(ctx, func(t *tx) error {
-		t.exec("DELETE FROM tasks WHERE slot = 'lookup' AND created_at < $1", t.now-2*lookupPatience.Microseconds()) // left by a crash
-		err := t.addTask(id, agent, LookupSlot, request)
-		if node.ID != "" {
-			t.exec("UPDATE tasks SET only_node = $1 WHERE id = $2", node.ID, id)
-		}
-		return err
-	})
-	if err != nil {
-		return nil, err
-	}
-	defer func() {
-		_ = s.write(context.WithoutCancel(ctx), func(t *tx) error { t.exec("DELETE FROM tasks WHERE id = $1", id); return nil })
-	}()
-	started := time.Now()
-	answer := Answer{Kind: fault.Transient, Failure: "agent " + agent + " did not answer within " + lookupPatience.String()}
-	err = s.signals.await(ctx, taskTopic(id), lookupPatience, func() (done bool, err error) {
-		err = s.read(ctx, func(t *tx) error {
-			for _, text := range t.strings("SELECT answer FROM tasks WHERE id = $1 AND status = 'done'", id) {
-				done, answer = true, Answer{}
-				t.decode(text, &answer)
-			}
-			if done || time.Since(started) < offlinePatience {
-				return nil
-			}
-			return t.checkServed(agent, id, work{connection: request.Connection(), onlyNode: node.ID})
-		})
-		return done, err
-	})
-	if err == nil && answer.Kind != "" {
-		err = fault.New(answer.Kind, "%s", answer.Failure)
-	}
-	return answer.Result, err
-}
-
-// checkServed fails unless a look-up is in hand, or a node that could take it is connected.
-func (t *tx) checkServed(agent, id string, w work) error {
-	g := t.group(agent)
-	switch {
-	case g.served(w) || slices.ContainsFunc(g.leased, func(held work) bool { return held.id == id && held.expires > t.now }):
-		return nil
-	case g.any(func(m *member) bool { return g.within(m.seen, onlineTime) }):
-		return fault.New(fault.Transient, "the nodes of agent %s that could answer are drained or %w", agent, ErrOffline).
-			Fix("`outflow agent list` shows them, and `outflow agent undrain %s` ends a drain.", agent)
-	}
-	return fault.New(fault.Transient, "agent %s is %w", agent, ErrOffline).Fix("Start it, and check that it can reach the relay.")
 }
 
 // Finish ends the lease's task. For a copy it reports true: the run is then ending, and must be settled.
@@ -236,9 +159,8 @@ func (s *Store) Finish(ctx context.Context, lease Lease, answer Answer) (isRun b
 // Stop ends a task whoever holds it, and reports whether a run is now ending. If any of the run's
 // tables turns out not to have been copied, the run takes the given status.
 func (s *Store) Stop(ctx context.Context, id string, status api.Status, answer Answer) (isRun bool, err error) {
-	err = s.write(ctx, func(t *tx) error {
+	err = s.change(ctx, func(t *tx) {
 		isRun = t.end(id, status, answer)
-		return nil
 	})
 	return isRun, err
 }

@@ -26,9 +26,8 @@ func Person(name string, role api.Role) Holder {
 
 // ReplaceAPIToken makes the secret the only valid one under its name, as an admin's that does not expire.
 func (s *Store) ReplaceAPIToken(ctx context.Context, name, secret string) error {
-	return s.write(ctx, func(t *tx) error {
+	return s.change(ctx, func(t *tx) {
 		t.putToken(api.Token{Name: name, Role: api.Admin, Secret: secret}, 0)
-		return nil
 	})
 }
 
@@ -75,9 +74,8 @@ func (t *tx) tokens(where string, args ...any) []api.Token {
 
 // APITokens lists the tokens whose names come after the given one.
 func (s *Store) APITokens(ctx context.Context, after string, limit int) (tokens []api.Token, err error) {
-	err = s.read(ctx, func(t *tx) error {
+	err = s.look(ctx, func(t *tx) {
 		tokens = t.tokens("WHERE name > $1 ORDER BY name LIMIT $2", after, limit)
-		return nil
 	})
 	return tokens, err
 }
@@ -110,9 +108,8 @@ func (s *Store) TokenHolder(ctx context.Context, secret string) (holder Holder, 
 		return err
 	})
 	if err == nil && s.Now().Sub(used) > usePrecision {
-		_ = s.write(ctx, func(t *tx) error { // a state that cannot be written can still be looked at
+		_ = s.change(ctx, func(t *tx) { // a state that cannot be written can still be looked at
 			t.exec("UPDATE api_tokens SET last_used = $1 WHERE hash = $2", t.now, holder.token)
-			return nil
 		})
 	}
 	return holder, err

@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+
+	"outflow/protocol/spec"
 )
 
 // A statement takes this many values at most, and is sent once it has this many bytes.
@@ -35,7 +37,7 @@ func (t *tx) tableOrder() (order []string) {
 // copyTables replaces the rows of tables that both sides have alike. An error sticks to the target.
 func copyTables(tables []string, from, to *tx) {
 	for _, table := range slices.Backward(tables) {
-		to.exec("DELETE FROM " + quoted(table))
+		to.exec("DELETE FROM " + spec.Quoted(table))
 	}
 	for _, table := range tables {
 		if to.err == nil {
@@ -48,7 +50,7 @@ func copyTables(tables []string, from, to *tx) {
 }
 
 func copyTable(table string, from, to *tx) error {
-	rows, err := from.sql.QueryContext(from.ctx, "SELECT * FROM "+quoted(table)) //nolint:gosec // the name is quoted
+	rows, err := from.sql.QueryContext(from.ctx, "SELECT * FROM "+spec.Quoted(table)) //nolint:gosec // the name is quoted
 	if err != nil {
 		return err
 	}
@@ -68,7 +70,7 @@ func copyTable(table string, from, to *tx) error {
 		}
 		for _, value := range row {
 			if text, isText := value.(string); isText && to.store.Shared() { // SQLite takes any bytes for text
-				value = strings.ReplaceAll(strings.ToValidUTF8(text, "?"), "\x00", "?")
+				value = storable(text)
 			}
 			text, _ := value.(string)
 			values, size = append(values, value), size+len(text)
@@ -87,8 +89,10 @@ func (t *tx) insert(table string, columns []string, values []any) {
 		return
 	}
 	var statement strings.Builder
-	for i, column := range columns {
-		statement.WriteString([]string{"INSERT INTO " + quoted(table) + " (", ", "}[min(i, 1)] + quoted(column))
+	before := "INSERT INTO " + spec.Quoted(table) + " ("
+	for _, column := range columns {
+		statement.WriteString(before + spec.Quoted(column))
+		before = ", "
 	}
 	for i := range values {
 		before := ", "
@@ -101,5 +105,3 @@ func (t *tx) insert(table string, columns []string, values []any) {
 	}
 	t.exec(statement.String()+")", values...)
 }
-
-func quoted(name string) string { return `"` + strings.ReplaceAll(name, `"`, `""`) + `"` }

@@ -83,9 +83,8 @@ func (s *Store) Triggers(ctx context.Context, definition string) (all []*Trigger
 
 // Trigger returns one trigger, or nil if it has been removed.
 func (s *Store) Trigger(ctx context.Context, id string) (trigger *Trigger, err error) {
-	err = s.read(ctx, func(t *tx) error {
+	err = s.look(ctx, func(t *tx) {
 		trigger = cmp.Or(t.triggers("WHERE id = $1", id)...)
-		return nil
 	})
 	return trigger, err
 }
@@ -102,12 +101,9 @@ func (s *Store) TriggerChanges(ctx context.Context, definition string) <-chan st
 	return wake
 }
 
-// Shared reports whether other relays may use the state too.
-func (s *Store) Shared() bool { return s.reader == s.writer }
-
 // SetTriggerError records why a trigger cannot go on, or that it can.
 func (s *Store) SetTriggerError(ctx context.Context, id, text string) error {
-	return s.write(ctx, func(t *tx) error { t.exec("UPDATE triggers SET error = $1 WHERE id = $2", text, id); return nil })
+	return s.change(ctx, func(t *tx) { t.exec("UPDATE triggers SET error = $1 WHERE id = $2", text, id) })
 }
 
 // Advance stores a trigger's progress together with the run that it starts, which may be nil.

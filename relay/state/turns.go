@@ -156,12 +156,3 @@ func (s *Store) Alone(ctx context.Context, name string, duty func(context.Contex
 		_ = h.Free() // otherwise it runs out
 	}
 }
-
-// RunTable returns a table of a run, whoever has the lease.
-func (s *Store) RunTable(ctx context.Context, run string, id int) (table *Table, err error) {
-	err = s.read(ctx, func(t *tx) error {
-		table, err = t.table(run, id)
-		return err
-	})
-	return table, err
-}

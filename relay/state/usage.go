@@ -127,7 +127,7 @@ func (t *tx) noteOutcome(run api.Run, created int64) {
 
 // JobUsage sums the runs of a name over the last UsageDays, with the copies that are under way. It makes no estimate.
 func (s *Store) JobUsage(ctx context.Context, name string) (job api.JobUsage, err error) {
-	err = s.read(ctx, func(t *tx) error {
+	err = s.look(ctx, func(t *tx) {
 		first := t.now/dayMicros - UsageDays + 1
 		job = api.JobUsage{Job: name, Since: moment(first * dayMicros)}
 		var usage api.Usage
@@ -139,7 +139,6 @@ func (s *Store) JobUsage(ctx context.Context, name string) (job api.JobUsage, er
 			})
 		t.each("SELECT "+usageColumns+" FROM runs WHERE id IN (SELECT run FROM launches WHERE name = $1 AND phase <> 'ended') AND kind = 'copy'",
 			[]any{storable(name)}, usageFields(&usage), func() { job.Usage.Add(usage) })
-		return nil
 	})
 	return job, err
 }

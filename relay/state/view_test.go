@@ -29,7 +29,7 @@ func (f *fixture) viewed(view state.View) string {
 
 func (f *fixture) exec(statement string) {
 	f.Helper()
-	db, _ := f.Database()
+	db := f.Database()
 	_, err := db.Exec(statement)
 	f.want("", err)
 }

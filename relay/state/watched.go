@@ -30,7 +30,7 @@ type Pending struct {
 
 // Pending returns where a trigger's changes stand.
 func (s *Store) Pending(ctx context.Context, trigger *Trigger) (p Pending, err error) {
-	err = s.read(ctx, func(t *tx) error {
+	err = s.look(ctx, func(t *tx) {
 		var settled, count, first, last, calmest int64
 		t.each("SELECT settled, count(*), min(arrived_at), max(arrived_at), min(changed_at) FROM trigger_files WHERE trigger_id = $1 AND arrived_at > 0 GROUP BY settled",
 			[]any{trigger.ID}, []any{&settled, &count, &first, &last, &calmest}, func() {
@@ -40,7 +40,6 @@ func (s *Store) Pending(ctx context.Context, trigger *Trigger) (p Pending, err e
 					p.LastArrival, p.Calmest = moment(last), moment(calmest)
 				}
 			})
-		return nil
 	})
 	return p, err
 }
@@ -57,7 +56,7 @@ type Glance struct {
 
 // Doubts returns a look at the files that a store has announced, or that will have settled if they are still the same.
 func (s *Store) Doubts(ctx context.Context, trigger *Trigger) (g *Glance, err error) {
-	err = s.read(ctx, func(t *tx) error {
+	err = s.look(ctx, func(t *tx) {
 		g = &Glance{Began: moment(t.now), Notices: map[string]int64{}}
 		var path string
 		var serial int64
@@ -66,14 +65,13 @@ func (s *Store) Doubts(ctx context.Context, trigger *Trigger) (g *Glance, err er
 		calm := t.strings("SELECT path FROM trigger_files WHERE trigger_id = $1 AND arrived_at > 0 AND settled = 0 AND changed_at <= $2 LIMIT $3",
 			trigger.ID, t.now-trigger.Spec.File.SettleTime().Microseconds(), spec.MaxLookPaths-len(g.Notices))
 		g.Paths = slices.Compact(slices.Sorted(slices.Values(slices.AppendSeq(calm, maps.Keys(g.Notices)))))
-		return nil
 	})
 	return g, err
 }
 
 // Notice stores that something has happened to paths in one of the relay's stores, for each trigger that watches them.
 func (s *Store) Notice(ctx context.Context, store string, paths []string) error {
-	return s.write(ctx, func(t *tx) error {
+	return s.change(ctx, func(t *tx) {
 		for _, trigger := range t.triggers(`WHERE triggers.body LIKE '%"file":%'`) {
 			file := trigger.Spec.File
 			if file == nil || file.From != (spec.From{Agent: BuiltIn.Agent, Connection: store}) {
@@ -87,7 +85,6 @@ func (s *Store) Notice(ctx context.Context, store string, paths []string) error 
 				}
 			}
 		}
-		return nil
 	})
 }
 
@@ -193,7 +190,7 @@ func (t *tx) see(trigger *Trigger, was watchedFile, now Change) {
 
 // Settled returns up to limit of the changes that have settled, oldest first.
 func (s *Store) Settled(ctx context.Context, trigger *Trigger, limit int) (changes []Change, err error) {
-	err = s.read(ctx, func(t *tx) error {
+	err = s.look(ctx, func(t *tx) {
 		var path, seen string
 		t.each("SELECT path, seen FROM trigger_files WHERE trigger_id = $1 AND arrived_at > 0 AND settled = 1 ORDER BY arrived_at, path LIMIT $2",
 			[]any{trigger.ID, limit}, []any{&path, &seen}, func() {
@@ -201,7 +198,6 @@ func (s *Store) Settled(ctx context.Context, trigger *Trigger, limit int) (chang
 				_, _ = fmt.Sscan(seen, &change.Size, &change.Modified) // a file that is gone has neither
 				changes = append(changes, change)
 			})
-		return nil
 	})
 	return changes, err
 }
@@ -222,7 +218,7 @@ func (s *Store) Handle(ctx context.Context, trigger *Trigger, changes []Change, 
 
 // Written returns the folders of a destination that a run and its steps' runs write, each with a / at its end.
 func (s *Store) Written(ctx context.Context, run, destination string) (folders []string, err error) {
-	err = s.read(ctx, func(t *tx) error {
+	err = s.look(ctx, func(t *tx) {
 		const family = `run IN (WITH RECURSIVE family (id) AS (SELECT CAST($1 AS TEXT) UNION ALL
 			SELECT runs.id FROM runs JOIN family ON parent = family.id WHERE parent <> '') SELECT id FROM family)`
 		for _, table := range t.tables(family, run) {
@@ -230,7 +226,6 @@ func (s *Store) Written(ctx context.Context, run, destination string) (folders [
 				folders = append(folders, strings.TrimSuffix(table.Path, "/")+"/")
 			}
 		}
-		return nil
 	})
 	return folders, err
 }

@@ -161,12 +161,11 @@ func (s *Store) Requeue(ctx context.Context, trigger *Trigger, first, last int64
 	if !onlyFailed {
 		ended += ", 'succeeded'"
 	}
-	err = s.write(ctx, func(t *tx) error {
+	err = s.change(ctx, func(t *tx) {
 		count = t.exec(`UPDATE trigger_windows AS w SET status = 'queued', due_at = $3, failures = 0
 			WHERE trigger_id = $1 AND number >= $4 AND number < $5 AND status IN (`+ended+`) AND NOT `+retried,
 			trigger.ID, trigger.Definition, t.now, first, last)
 		t.topics = append(t.topics, triggersOfTopic(trigger.Definition))
-		return nil
 	})
 	return count, err
 }
@@ -182,7 +181,7 @@ func (s *Store) Windows(ctx context.Context, trigger *Trigger, status api.Status
 	if err != nil {
 		return nil, err
 	}
-	err = s.read(ctx, func(t *tx) error {
+	err = s.look(ctx, func(t *tx) {
 		var row api.Window
 		var number, due int64
 		chosen := "trigger_id = $1 AND number < $3"
@@ -197,7 +196,6 @@ func (s *Store) Windows(ctx context.Context, trigger *Trigger, status api.Status
 				}
 				listed = append(listed, row)
 			})
-		return nil
 	})
 	return listed, err
 }
@@ -205,7 +203,7 @@ func (s *Store) Windows(ctx context.Context, trigger *Trigger, status api.Status
 // CountWindows counts the windows that have had a run, by status.
 func (s *Store) CountWindows(ctx context.Context, trigger *Trigger) (map[api.Status]int64, error) {
 	counts := map[api.Status]int64{}
-	return counts, s.read(ctx, func(t *tx) error {
+	return counts, s.look(ctx, func(t *tx) {
 		var status api.Status
 		var count, succeeded int64
 		t.one("SELECT coalesce(max(number), -1) + 1 FROM trigger_windows WHERE trigger_id = $1", []any{trigger.ID}, &succeeded) // no number is left out
@@ -214,6 +212,5 @@ func (s *Store) CountWindows(ctx context.Context, trigger *Trigger) (map[api.Sta
 		if succeeded > 0 {
 			counts[api.Succeeded] = succeeded
 		}
-		return nil
 	})
 }

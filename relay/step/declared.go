@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"maps"
-	"regexp"
 	"slices"
 	"time"
 
@@ -50,7 +49,7 @@ func (d Declaring) Run(ctx context.Context, call *pipeline.Call) (pipeline.Outpu
 	if len(tables.Inputs)+len(tables.Outputs) == 0 {
 		return d.Kind.Run(ctx, call)
 	}
-	flow := state.Flow{ID: call.ID, Run: call.Run, Pipeline: call.Pipeline, Job: call.Pipeline + "." + nameOf(call), Status: api.Running, Started: time.Now()}
+	flow := state.Flow{ID: call.ID, Run: call.Run, Pipeline: call.Pipeline, Job: call.Pipeline + "." + state.WithoutItems(call.Path), Status: api.Running, Started: time.Now()}
 	flow.Kind, _ = call.Step.Action()
 	flow.Inputs, flow.Outputs = state.TablesAt(tables.Inputs), state.TablesAt(tables.Outputs)
 	if !call.Resumed {
@@ -75,8 +74,3 @@ func (d Declaring) Run(ctx context.Context, call *pipeline.Call) (pipeline.Outpu
 	}
 	return outputs, err
 }
-
-var itemNumber = regexp.MustCompile(`\[\d+\]`)
-
-// nameOf returns a step's path, the same for all items of a loop.
-func nameOf(call *pipeline.Call) string { return itemNumber.ReplaceAllString(call.Path, "") }

@@ -32,7 +32,8 @@ type Lake struct {
 	Vet func() (string, error)
 }
 
-func (l Lakes) readable(name string) (Lake, error) {
+// Readable returns a store, if relay.yaml lets some of it be read.
+func (l Lakes) Readable(name string) (Lake, error) {
 	if !l[name].Readable {
 		names := slices.DeleteFunc(slices.Collect(maps.Keys(l)), func(name string) bool { return !l[name].Readable })
 		return Lake{}, fault.New(fault.NotFound, "relay.yaml has no store named %s that may be read", name).
@@ -43,7 +44,7 @@ func (l Lakes) readable(name string) (Lake, error) {
 
 // Permit returns a table's store, if relay.yaml lets all of the table be read.
 func (l Lakes) Permit(place spec.Place) (Lake, error) {
-	lake, err := l.readable(place.Store)
+	lake, err := l.Readable(place.Store)
 	if err == nil && lake.Vet != nil {
 		_, err = lake.Vet()
 	}

@@ -6,11 +6,11 @@ import (
 	"fmt"
 	"maps"
 	"slices"
-	"strings"
 
 	"outflow/protocol/spec"
 	"outflow/relay/destination"
 	"outflow/relay/pipeline"
+	"outflow/relay/state"
 )
 
 // SQL is the step `sql`. It is a copy by the built-in agent, and so has a copy's locks, ownership and single commit.
@@ -23,7 +23,7 @@ type SQL struct {
 func (k SQL) Check(step *spec.Step) error {
 	for _, name := range slices.Sorted(maps.Keys(step.SQL.Inputs)) {
 		if place, err := spec.ParsePlace(step.SQL.Inputs[name]); err == nil {
-			if _, err := k.Lakes.readable(place.Store); err != nil {
+			if _, err := k.Lakes.Readable(place.Store); err != nil {
 				return fmt.Errorf("inputs.%s: %w", name, err)
 			}
 		}
@@ -50,7 +50,7 @@ func (SQL) Run(ctx context.Context, call *pipeline.Call) (pipeline.Outputs, erro
 
 // bind takes the values of expressions out of the step's SQL.
 func bind(call *pipeline.Call) (b spec.Bound, err error) {
-	b = spec.Bound{Select: call.Step.SQL.Select, Pipeline: call.Pipeline, Step: nameOf(call)}
+	b = spec.Bound{Select: call.Step.SQL.Select, Pipeline: call.Pipeline, Step: state.WithoutItems(call.Path)}
 	b.Expect = slices.Clone(b.Expect)
 	texts := []*string{&b.Query}
 	for i := range b.Expect {
@@ -64,7 +64,7 @@ func bind(call *pipeline.Call) (b spec.Bound, err error) {
 		*text = statement.Write(func(argument spec.Argument) string {
 			b.Arguments = append(b.Arguments, argument)
 			return "getvariable('" + spec.Variable(len(b.Arguments)-1) + "')"
-		}, func(name string) string { return `"` + strings.ReplaceAll(name, `"`, `""`) + `"` })
+		}, spec.Quoted)
 	}
 	return b, b.Validate()
 }

@@ -182,13 +182,10 @@ func (f firing) occasions(trigger *state.Trigger) (occasions []string) {
 // fire prepares a run, and has store keep it together with the trigger's progress.
 func (d *driver) fire(ctx context.Context, trigger *state.Trigger, f firing, store func(*state.Launch) error) error {
 	start := pipeline.Start{
-		Name: trigger.Definition, Key: f.key, By: trigger.Spec.Rule(), With: trigger.Spec.With,
+		Name: trigger.Definition, Key: f.key, Alone: f.alone, By: trigger.Spec.Rule(), With: trigger.Spec.With,
 		Trigger: map[string]any{"name": trigger.Spec.Name, "kind": trigger.Spec.Kind(), "time": f.at},
 	}
 	maps.Copy(start.Trigger, f.values)
-	if f.alone {
-		start.Overlap = state.OverlapSkip
-	}
 	launch, err := d.Starter.Prepare(ctx, start)
 	if err == nil {
 		launch.Origin.Occasions = f.occasions(trigger)

@@ -84,7 +84,7 @@ func (r *relay) Prepare(ctx context.Context, start pipeline.Start) (*state.Launc
 		return nil, err
 	}
 	launch := &state.Launch{
-		Run: run.NewID(), Name: start.Name, Version: saved.Version, Key: start.Key, Overlap: start.Overlap,
+		Run: run.NewID(), Name: start.Name, Version: saved.Version, Key: start.Key, Alone: start.Alone,
 		Origin: state.Origin{Definition: saved.Definition, Version: saved.Version, Used: r.used}, Copy: &saved.Copy.Copy,
 	}
 	r.starts.Store(launch.Run, start)

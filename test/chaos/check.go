@@ -66,7 +66,7 @@ type reader struct {
 }
 
 func newReader(store string) (*reader, error) {
-	script, err := testenv.StartScript([]string{"AWS_EC2_METADATA_DISABLED=true", "OMP_NUM_THREADS=1"}, "-c", checkScript)
+	script, err := testenv.StartScript(checkScript, "AWS_EC2_METADATA_DISABLED=true", "OMP_NUM_THREADS=1")
 	return &reader{store: store, script: script}, err
 }
 

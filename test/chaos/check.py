@@ -1,11 +1,7 @@
 """Reads every version of the campaign's tables with deltalake, and has DuckDB test each.
 
-Takes one JSON request a line on standard input, and answers each with one line.
+testenv.StartScript calls answer for each request.
 """
-
-import json
-import os
-import sys
 
 import deltalake
 import duckdb
@@ -67,12 +63,3 @@ def answer(request):
     table = tables[uri]
     table.check(request)
     return {"versions": table.checked, "lines": table.lines(request) if request["lines"] else []}
-
-
-for line in sys.stdin:
-    try:
-        reply = answer(json.loads(line))
-    except BaseException as error:  # a panic in the reader is not an Exception
-        reply = {"error": repr(error)}
-    print(json.dumps(reply), flush=True)
-os._exit(0)

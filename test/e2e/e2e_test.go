@@ -2,6 +2,7 @@
 package e2e
 
 import (
+	"encoding/json"
 	"fmt"
 	"io/fs"
 	"os"
@@ -117,9 +118,7 @@ func (s *site) copy(job string) api.Run {
 func (s *site) fails(job string, words ...string) api.Run {
 	s.Helper()
 	run := s.submit(job)
-	if s.mentions(run.Error, words...); run.Status != api.Failed {
-		s.Fatalf("the run is %s", run.Status)
-	}
+	s.red(run, words...)
 	return run
 }
 
@@ -168,4 +167,17 @@ func (s *site) parts(folder string) (names []string) {
 		return nil
 	})
 	return names
+}
+
+func (s *site) red(run api.Run, words ...string) {
+	s.Helper()
+	if s.mentions(run.Error, words...); run.Status != api.Failed {
+		s.Fatalf("the run is %s", run.Status)
+	}
+}
+
+func reported[T any](s *site, line string) (result T) {
+	s.Helper()
+	s.must(json.Unmarshal([]byte(s.exits(0, line+" --json").Out), &result))
+	return result
 }

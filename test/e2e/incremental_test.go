@@ -2,7 +2,6 @@ package e2e
 
 import (
 	"database/sql"
-	"encoding/json"
 	"fmt"
 	"path/filepath"
 	"strings"
@@ -79,10 +78,9 @@ func (s *site) begin(statements string) *sql.Tx {
 	return tx
 }
 
-func (s *site) cursor(table string) (cursor api.Cursor) {
+func (s *site) cursor(table string) api.Cursor {
 	s.Helper()
-	s.must(json.Unmarshal([]byte(s.exits(0, "cursor show --json lake/"+table).Out), &cursor))
-	return cursor
+	return reported[api.Cursor](s, "cursor show lake/"+table)
 }
 
 func (s *site) cursorIs(table, value string) {

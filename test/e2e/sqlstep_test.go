@@ -32,13 +32,6 @@ func (s *site) refusesSteps(rest string, words ...string) {
 	}
 }
 
-func (s *site) red(run api.Run, words ...string) {
-	s.Helper()
-	if s.mentions(run.Error, words...); run.Status != api.Failed {
-		s.Fatalf("the run is %s", run.Status)
-	}
-}
-
 func (s *site) ended(id string) (run api.Run) {
 	s.Helper()
 	testenv.Eventually(s.T, "the run ends", func() bool { run = s.show(id); return run.Status.Ended() })

@@ -1,7 +1,6 @@
 package e2e
 
 import (
-	"encoding/json"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -12,10 +11,9 @@ import (
 	"outflow/test/testenv"
 )
 
-func (s *site) history(table string) (versions []api.TableVersion) {
+func (s *site) history(table string) []api.TableVersion {
 	s.Helper()
-	s.must(json.Unmarshal([]byte(s.exits(0, "table history --json --limit 100 lake/"+table).Out), &versions))
-	return versions
+	return reported[[]api.TableVersion](s, "table history --limit 100 lake/"+table)
 }
 
 func TestATableIsMergedEvolvedRestoredAndVacuumed(t *testing.T) {

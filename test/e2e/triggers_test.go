@@ -1,7 +1,6 @@
 package e2e
 
 import (
-	"encoding/json"
 	"fmt"
 	"math/rand/v2"
 	"net"
@@ -23,12 +22,6 @@ import (
 	"outflow/test/rig"
 	"outflow/test/testenv"
 )
-
-func reported[T any](s *site, line string) (result T) {
-	s.Helper()
-	s.must(json.Unmarshal([]byte(s.exits(0, line+" --json").Out), &result))
-	return result
-}
 
 // runsOf returns a definition's runs, oldest first.
 func (s *site) runsOf(name string) []api.Run {

@@ -79,10 +79,9 @@ func (w wizardTab) run(s *site, label string) {
 	s.green(s.show(id))
 }
 
-func (s *site) savedJob(name string) (saved api.Definition) {
+func (s *site) savedJob(name string) api.Definition {
 	s.Helper()
-	s.must(json.Unmarshal([]byte(s.exits(0, "get "+name+" --json").Out), &saved))
-	return saved
+	return reported[api.Definition](s, "get "+name)
 }
 
 func (s *site) saveJob(job string) {

@@ -1,6 +1,6 @@
 """Reads Outflow's tables with programs that share no code with it.
 
-Takes one JSON request a line on standard input, and answers each with one line.
+testenv.StartScript calls answer for each request.
 Values come back as exact text, so that tests can compare them with the source's.
 """
 
@@ -8,7 +8,6 @@ import glob
 import json
 import os
 import struct
-import sys
 from datetime import date
 from typing import Any
 from urllib.parse import unquote
@@ -134,12 +133,3 @@ def answer(request: dict[str, Any]) -> dict[str, Any]:
     table = read(request)
     columns = [[text for chunk in column.chunks for text in texts(chunk)] for column in table.columns]
     return {"names": table.column_names, "types": [str(kind) for kind in table.schema.types], "rows": list(zip(*columns))}
-
-
-for line in sys.stdin:
-    try:
-        reply = answer(json.loads(line))
-    except BaseException as error:  # a panic in a reader is not an Exception
-        reply = {"error": repr(error)}
-    print(json.dumps(reply), flush=True)
-os._exit(0)

@@ -1,7 +1,7 @@
 package testenv
 
 import (
-	"path/filepath"
+	_ "embed"
 	"slices"
 	"strings"
 	"testing"
@@ -46,13 +46,11 @@ func SameLines(t testing.TB, what string, got, want []string) {
 	}
 }
 
-// ReadersPython returns the Python that has the readers.
-func ReadersPython() (string, error) {
-	return find("Python with deltalake, pyarrow and DuckDB", Cached("readers", "bin", "python"))
-}
+//go:embed read.py
+var readScript string
 
 var readers = Shared(func() (*Script, error) {
-	script, err := StartScript(nil, filepath.Join(Root(), "test", "testenv", "read.py"))
+	script, err := StartScript(readScript)
 	if err == nil {
 		AtExit(script.Close)
 	}

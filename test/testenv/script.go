@@ -1,6 +1,7 @@
 package testenv
 
 import (
+	_ "embed"
 	"encoding/json"
 	"os"
 	"os/exec"
@@ -15,13 +16,16 @@ type Script struct {
 	replies  *json.Decoder
 }
 
-// StartScript runs Python with the arguments, and with env added to its environment.
-func StartScript(env []string, arguments ...string) (*Script, error) {
-	program, err := ReadersPython()
+//go:embed serve.py
+var serveLoop string
+
+// StartScript runs a Python source that defines answer(request), with env added to its environment.
+func StartScript(source string, env ...string) (*Script, error) {
+	program, err := find("Python with deltalake, pyarrow and DuckDB", Cached("readers", "bin", "python"))
 	if err != nil {
 		return nil, err
 	}
-	command := Bind(exec.Command(program, arguments...))
+	command := Bind(exec.Command(program, "-c", source+"\n"+serveLoop))
 	command.Stderr, command.Env = os.Stderr, append(os.Environ(), env...)
 	in, err := command.StdinPipe()
 	if err != nil {

@@ -24,7 +24,6 @@ var (
 
 const (
 	insufficientPrivilege = "42501"
-	undefinedObject       = "42704"
 	objectInUse           = "55006"
 )
 

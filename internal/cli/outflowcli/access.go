@@ -4,13 +4,12 @@ import (
 	"cmp"
 	"fmt"
 	"io"
-	"strconv"
-	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
 
 	"outflow/installer/service"
+	"outflow/internal/calendar"
 	"outflow/internal/cli"
 	"outflow/internal/cli/servicecli"
 	"outflow/internal/client"
@@ -48,16 +47,11 @@ func tokenCreate() *cobra.Command {
 }
 
 func parseLifetime(text string) (seconds int64, err error) {
-	lifetime, _ := time.ParseDuration(text)
-	seconds = int64(lifetime / time.Second)
-	if count, inDays := strings.CutSuffix(text, "d"); inDays {
-		days, _ := strconv.ParseInt(count, 10, 32)
-		seconds = days * 24 * 60 * 60
-	}
-	if seconds <= 0 {
+	lifetime, err := calendar.Span("--ttl", text)
+	if err != nil {
 		return 0, fault.New(fault.Invalid, "a token cannot last %q", text).Fix("Give --ttl a time such as 12h or 90d.")
 	}
-	return seconds, nil
+	return int64(lifetime / time.Second), nil
 }
 
 func tokenList() *cobra.Command {

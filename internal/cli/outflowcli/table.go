@@ -13,6 +13,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"outflow/internal/bytesize"
+	"outflow/internal/calendar"
 	"outflow/internal/cli"
 	"outflow/internal/client"
 	"outflow/protocol/api"
@@ -163,7 +164,7 @@ func tableVacuum() *cobra.Command {
 	command.Flags().BoolVar(&request.DryRun, "dry-run", false, "only count them")
 	return onTable(command, func(command *cobra.Command, relay *client.Client, place spec.To) error {
 		if *retain != "" {
-			kept, err := spec.ParseSpan("--retain", *retain)
+			kept, err := calendar.Length("--retain", *retain)
 			if err != nil {
 				return err
 			}

@@ -81,12 +81,12 @@ func Bars(label string, unit Unit, bars []Bar) g.Node {
 	var marks g.Group
 	for i, bar := range bars {
 		left, y := float64(slots-len(bars)+i)*width, 1.0
-		shapes := g.Group{Tooltip(bar.Title), Rect("hover", left, 0, width, 1)}
+		shapes := g.Group{tooltip(bar.Title), rect("hover", left, 0, width, 1)}
 		for _, part := range bar.Parts {
 			if part.Value > 0 {
 				height := max(part.Value/top, 0.015)
 				y -= height
-				shapes = append(shapes, Rect("mark "+string(part.Tone), left+width*0.15, y, width*0.7, height))
+				shapes = append(shapes, rect("mark "+string(part.Tone), left+width*0.15, y, width*0.7, height))
 			}
 		}
 		if bar.Address == "" {
@@ -126,7 +126,7 @@ func Area(label string, unit Unit, points []Point) g.Node {
 		x := float64(point.At.Sub(first)) / float64(span)
 		fmt.Fprintf(&line, "%.2f,%.2f ", 100*x, 100-100*point.Value/top)
 		left := max(x-width/2, 0)
-		tips = append(tips, Rect("hover", left, 0, min(x+width/2, 1)-left, 1, Tooltip(unit.Format(point.Value)+", after "+Duration(point.At.Sub(first)))))
+		tips = append(tips, rect("hover", left, 0, min(x+width/2, 1)-left, 1, tooltip(unit.Format(point.Value)+", after "+Duration(point.At.Sub(first)))))
 	}
 	return chart(label, unit, top, []time.Time{first, first.Add(span / 2), last}, g.Group{
 		h.SVG(g.Attr("viewBox", "0 0 100 100"), g.Attr("preserveAspectRatio", "none"),
@@ -169,17 +169,17 @@ func Progress(label string, tone Tone, share float64) g.Node { return Span(label
 func Span(label string, tone Tone, from, to float64) g.Node {
 	const least = 0.006
 	from, to = min(max(from, 0), 1-least), min(to, 1)
-	return h.SVG(h.Class("track"), h.Role("img"), h.Aria("label", label), Tooltip(label),
-		g.If(to > 0, Rect("mark "+string(tone), from, 0, max(to-from, least), 1)))
+	return h.SVG(h.Class("track"), h.Role("img"), h.Aria("label", label), tooltip(label),
+		g.If(to > 0, rect("mark "+string(tone), from, 0, max(to-from, least), 1)))
 }
 
-// Rect is a rectangle, in shares of its drawing.
-func Rect(class string, x, y, width, height float64, children ...g.Node) g.Node {
+// rect is a rectangle, in shares of its drawing.
+func rect(class string, x, y, width, height float64, children ...g.Node) g.Node {
 	return g.El("rect", h.Class(class), percent("x", x), percent("y", y), percent("width", width), percent("height", height), g.Group(children))
 }
 
-// Tooltip names the shape that it is in.
-func Tooltip(text string) g.Node { return g.El("title", g.Text(text)) }
+// tooltip names the shape that it is in.
+func tooltip(text string) g.Node { return g.El("title", g.Text(text)) }
 
 func percent(name string, share float64) g.Node {
 	return g.Attr(name, strconv.FormatFloat(100*share, 'f', 2, 64)+"%")

@@ -52,7 +52,7 @@ func (s *spot) draw(width int) g.Node {
 	shapes := g.Group{
 		h.Class("box " + string(box.Tone)), g.If(box.Current, h.Aria("current", "true")),
 		g.Attr("transform", fmt.Sprintf("translate(%d %d)", s.x, s.y-boxHeight/2)),
-		Tooltip(box.Title + "\n" + box.Note),
+		tooltip(box.Title + "\n" + box.Note),
 		g.El("rect", number("width", width), number("height", boxHeight), number("rx", 8)),
 		g.El("g", g.Attr("transform", "translate(12 18)"), g.El("path", h.Class("icon icon-"+icon), g.Attr("d", icons[icon]))),
 		h.SVG(number("x", textIndent), number("width", width-textIndent-4), number("height", boxHeight),
@@ -76,7 +76,7 @@ func (r route) draw(width int) g.Node {
 			line += fmt.Sprintf("H%d", x)
 		}
 	}
-	return g.El("g", h.Class("arrow "+string(r.Tone)), Tooltip(r.Label),
+	return g.El("g", h.Class("arrow "+string(r.Tone)), tooltip(r.Label),
 		g.El("path", g.Attr("d", line)),
 		g.El("polygon", g.Attr("points", fmt.Sprintf("%d,%d %d,%d %d,%d", x, y, x-head-1, y-4, x-head-1, y+4))))
 }

@@ -22,6 +22,7 @@ import (
 	"outflow/internal/atomicfile"
 	"outflow/internal/child"
 	"outflow/internal/fault"
+	"outflow/internal/jsonvalue"
 	"outflow/internal/suggest"
 	"outflow/protocol/spec"
 	"outflow/relay/pipeline"
@@ -78,9 +79,7 @@ func (k *Kind) Run(ctx context.Context, call *pipeline.Call) (_ pipeline.Outputs
 		return nil, err
 	}
 	ended, outputs := saved.Outcome, pipeline.Outputs{}
-	decoder := json.NewDecoder(bytes.NewReader(ended.Result))
-	decoder.UseNumber()
-	_ = decoder.Decode(&outputs) // it is an object, or empty
+	_ = jsonvalue.Decode(ended.Result, &outputs) // it is an object, or empty
 	if outputs["exit_code"] = ended.ExitCode; ended.Failure == "" {
 		return outputs, nil
 	} else if ctx.Err() != nil {

@@ -17,6 +17,7 @@ import (
 	"outflow/certs/secret"
 	"outflow/certs/vault"
 	"outflow/internal/fault"
+	"outflow/internal/fileurl"
 	"outflow/protocol/spec"
 )
 
@@ -73,12 +74,7 @@ func (c Config) open(dir string, client *vault.Client) (p *Program, err error) {
 		return nil, fault.New(fault.Invalid, "%s would hand a step's arguments to a shell", c.Program).
 			Fix("List what a step may pass under `allow_args`, or give PowerShell its script with -File.")
 	}
-	if filepath.Base(c.Program) != c.Program && !filepath.IsAbs(c.Program) {
-		c.Program = filepath.Join(dir, c.Program)
-	}
-	if c.Dir != "" && !filepath.IsAbs(c.Dir) {
-		c.Dir = filepath.Join(dir, c.Dir)
-	}
+	c.Program, c.Dir = fileurl.Program(dir, c.Program), fileurl.From(dir, c.Dir)
 	p = &Program{config: c, secrets: map[string]func(context.Context) (string, error){}}
 	for _, pattern := range c.AllowArgs {
 		if _, err := regexp.Compile(pattern); err != nil {

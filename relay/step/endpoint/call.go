@@ -1,7 +1,6 @@
 package endpoint
 
 import (
-	"bytes"
 	"context"
 	"encoding/json"
 	"errors"
@@ -17,6 +16,7 @@ import (
 	"time"
 
 	"outflow/internal/fault"
+	"outflow/internal/jsonvalue"
 	"outflow/internal/version"
 	"outflow/protocol/spec"
 )
@@ -45,6 +45,11 @@ type Reply struct {
 	RetryAfter time.Duration `json:"-"`
 	// Unsure says that the call failed, and may yet have been carried out.
 	Unsure bool `json:"-"`
+}
+
+// Malformed reports whether the endpoint finds fault with the request itself, so that it is no use to send it again.
+func (r Reply) Malformed() bool {
+	return r.Status == http.StatusBadRequest || r.Status == http.StatusRequestEntityTooLarge || r.Status == http.StatusUnprocessableEntity
 }
 
 func sameHost(a, b *url.URL) bool { return a.Scheme == b.Scheme && strings.EqualFold(a.Host, b.Host) }
@@ -124,7 +129,7 @@ func (e *Endpoint) do(ctx context.Context, call Call, signIn bool) (reply Reply,
 			Fix("Put the final address in relay.yaml, and check how the endpoint signs in.")
 	}
 	reply.Unsure = seenOther || reply.Status >= 500 && reply.Status != http.StatusServiceUnavailable
-	return reply, fault.New(kindOf(reply.Status), "%s", strings.TrimSuffix(fmt.Sprintf("%s: %.500s", status, strings.Join(strings.Fields(asText(reply.Body)), " ")), ": "))
+	return reply, fault.New(kindOf(reply.Status), "%s", strings.TrimSuffix(fmt.Sprintf("%s: %.500s", status, oneLine(reply.Body)), ": "))
 }
 
 func (a access) request(ctx context.Context, call Call) (*http.Request, error) {
@@ -185,8 +190,7 @@ func (a access) address(call Call) (*url.URL, error) {
 
 // decode keeps every digit of a number.
 func decode(body []byte) (value any) {
-	decoder := json.NewDecoder(bytes.NewReader(body))
-	if decoder.UseNumber(); !json.Valid(body) || decoder.Decode(&value) != nil {
+	if !json.Valid(body) || jsonvalue.Decode(body, &value) != nil {
 		return strings.ToValidUTF8(string(body), "?")
 	}
 	return value
@@ -198,4 +202,13 @@ func asText(value any) string {
 	}
 	encoded, _ := json.Marshal(value) // it was decoded from JSON
 	return string(encoded)
+}
+
+func oneLine(value any) string { return strings.Join(strings.Fields(asText(value)), " ") }
+
+// Lingering returns a context that outlasts ctx by some time, in which a call under way can end.
+func Lingering(ctx context.Context, by time.Duration) (context.Context, func()) {
+	longer, cancel := context.WithCancel(context.WithoutCancel(ctx))
+	stop := context.AfterFunc(ctx, func() { time.AfterFunc(by, cancel) })
+	return longer, func() { stop(); cancel() }
 }

@@ -4,7 +4,6 @@ package endpoint
 
 import (
 	"context"
-	"crypto/tls"
 	"fmt"
 	"maps"
 	"net/http"
@@ -18,6 +17,7 @@ import (
 	"outflow/certs/trust"
 	"outflow/certs/vault"
 	"outflow/internal/fault"
+	"outflow/internal/fileurl"
 	"outflow/internal/loopback"
 	"outflow/internal/suggest"
 	"outflow/protocol/spec"
@@ -102,13 +102,9 @@ func (e *Endpoint) open(dir string, client *vault.Client) (err error) {
 	if e.headers, err = readers(c.SecretHeaders, dir, client); err != nil {
 		return err
 	}
-	transport := http.DefaultTransport.(*http.Transport).Clone()
-	if c.CAFile != "" {
-		authorities, err := trust.ReadAuthorities("ca_file", (&secret.Ref{File: c.CAFile}).From(dir).File)
-		if err != nil {
-			return err
-		}
-		transport.TLSClientConfig = &tls.Config{RootCAs: authorities}
+	transport, err := trust.Transport(fileurl.From(dir, c.CAFile))
+	if err != nil {
+		return err
 	}
 	e.client = &http.Client{Transport: transport, Timeout: callTimeout, CheckRedirect: follow}
 	return nil

@@ -13,6 +13,7 @@ import (
 
 	"outflow/internal/backoff"
 	"outflow/internal/fault"
+	"outflow/internal/jsonvalue"
 	"outflow/protocol/spec"
 	"outflow/relay/pipeline"
 )
@@ -69,11 +70,11 @@ func (t try) await(ctx context.Context, started Reply) (last Reply, err error) {
 
 func jobFailure(poll *spec.Poll, state string, body any) error {
 	if state == "" {
-		return fault.New(fault.Failed, "the job's reply has no %s: %.300s", poll.Status, strings.Join(strings.Fields(asText(body)), " ")).
+		return fault.New(fault.Failed, "the job's reply has no %s: %.300s", poll.Status, oneLine(body)).
 			Fix("Correct `poll.status`, or add \"\" to `poll.running` if the field comes only at the end.")
 	}
 	if why := asText(field(body, poll.Message)); poll.Message != "" && why != "" {
-		state += ": " + strings.Join(strings.Fields(why), " ")
+		state += ": " + oneLine(why)
 	}
 	return fault.New(fault.Failed, "the job ended as %.600s", state)
 }
@@ -83,7 +84,7 @@ func (t try) cancel(ctx context.Context, started Reply) {
 		fmt.Fprintln(t.call.Log, "The job goes on, since the step has no `poll.cancel`.")
 		return
 	}
-	ctx, done := lingering(ctx)
+	ctx, done := Lingering(ctx, lastWord)
 	defer done()
 	request, err := filled(*t.step.Poll.Cancel, started.Body)
 	call := Call{Request: request, Headers: t.step.Headers}
@@ -124,9 +125,9 @@ func filled(request spec.Request, first any) (spec.Request, error) {
 	for name, value := range request.Query {
 		query[f.text(name)] = f.text(value)
 	}
-	request.Path, request.Query, request.Body = f.text(request.Path), query, f.value(request.Body)
+	request.Path, request.Query, request.Body = f.text(request.Path), query, jsonvalue.MapTexts(request.Body, f.text, f.typed)
 	if f.missing != "" {
-		return request, fault.New(fault.Failed, "the call succeeded, and its reply has no %s: %.300s", f.missing, strings.Join(strings.Fields(asText(first)), " ")).
+		return request, fault.New(fault.Failed, "the call succeeded, and its reply has no %s: %.300s", f.missing, oneLine(first)).
 			Fix("Correct the placeholder under `poll`. The job may be running.")
 	}
 	return request, nil
@@ -152,26 +153,10 @@ func (f *filler) text(text string) string {
 	return placeholder.ReplaceAllStringFunc(text, func(name string) string { return asText(f.find(name)) })
 }
 
-// value keeps the type of a field that stands alone.
-func (f *filler) value(value any) any {
-	switch value := value.(type) {
-	case string:
-		if value != "" && placeholder.FindString(value) == value {
-			return f.find(value)
-		}
-		return f.text(value)
-	case []any:
-		items := make([]any, len(value))
-		for i, item := range value {
-			items[i] = f.value(item)
-		}
-		return items
-	case map[string]any:
-		members := map[string]any{}
-		for name, member := range value {
-			members[f.text(name)] = f.value(member)
-		}
-		return members
+// typed keeps the type of a field that stands alone.
+func (f *filler) typed(text string) any {
+	if text != "" && placeholder.FindString(text) == text {
+		return f.find(text)
 	}
-	return value
+	return f.text(text)
 }

@@ -91,16 +91,9 @@ func unsure(err error) error {
 		Fix("Look at the other side, and use `outflow runs retry`. If a second call does no harm, give the step `repeatable: true`.")
 }
 
-// lingering returns a context that outlasts ctx by lastWord.
-func lingering(ctx context.Context) (context.Context, func()) {
-	longer, cancel := context.WithCancel(context.WithoutCancel(ctx))
-	stop := context.AfterFunc(ctx, func() { time.AfterFunc(lastWord, cancel) })
-	return longer, func() { stop(); cancel() }
-}
-
 // send makes the step's own call. That may finish after ctx has ended, since only its reply names the job to go on with or to stop.
 func (t try) send(ctx context.Context) (reply Reply, err error) {
-	sending, done := lingering(ctx)
+	sending, done := Lingering(ctx, lastWord)
 	defer done()
 	// With Idempotency-Key, Go's client would itself send a POST again on a connection that breaks.
 	headers := map[string]string{"X-Request-Id": t.call.ID}

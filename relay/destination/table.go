@@ -5,6 +5,14 @@ import (
 	"outflow/internal/fault"
 )
 
+// Table is a table in a destination.
+type Table struct {
+	sink.Sink
+	// Classic says that the destination is for old readers.
+	Classic bool
+	Files   sink.Files
+}
+
 // Admit says whether the table could take the commit, which has no parts yet, after head.
 func (t Table) Admit(commit sink.Commit, head sink.Head) error {
 	commit.Classic = t.Classic
@@ -20,4 +28,11 @@ func (t Table) Admit(commit sink.Commit, head sink.Head) error {
 		return fault.New(fault.Invalid, "this format cannot match rows by key").Fix("Use `format: delta`, or `write: append`.")
 	}
 	return nil
+}
+
+// PlainPages reports whether the table's parts must keep to Parquet's oldest encodings, whatever their types.
+// A warehouse reads the parts itself, and BigQuery promises no others.
+func (t Table) PlainPages() bool {
+	_, warehouse := t.Files.Store.(sink.Warehouse)
+	return warehouse
 }
