@@ -1,13 +1,12 @@
 package config
 
 import (
-	"bytes"
 	"crypto/x509"
 	"fmt"
-	"os"
 	"slices"
 
 	"outflow/certs/secret"
+	"outflow/internal/certpool"
 	"outflow/internal/fault"
 	"outflow/internal/fileurl"
 	"outflow/internal/yamlfile"
@@ -72,16 +71,13 @@ func (w *Watcher) route(f file) (route transport.Route, key string, err error) {
 	return route, fmt.Sprint(f.Network), err
 }
 
-// withRoot returns the system's roots and those in a file, which Windows exports as PEM or DER.
+// withRoot returns the system's roots and those in a file.
 func withRoot(path string) (*x509.CertPool, error) {
 	roots, err := x509.SystemCertPool()
 	if err != nil {
 		return nil, err
 	}
-	content, err := os.ReadFile(path)
-	if root, notDER := x509.ParseCertificate(content); notDER == nil {
-		roots.AddCert(root)
-	} else if err != nil || !roots.AppendCertsFromPEM(bytes.TrimPrefix(content, []byte("\uFEFF"))) {
+	if !certpool.AddFile(roots, path) {
 		return nil, fault.New(fault.Invalid, "no certificate could be read from the trusted root %s", path).Fix("Name a PEM or DER file that the agent may read.")
 	}
 	return roots, nil

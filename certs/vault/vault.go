@@ -142,7 +142,7 @@ func (c *Client) classify(path string, err error) error {
 	}
 	said := http.StatusText(response.StatusCode)
 	if !response.RawError && len(response.Errors) > 0 { // another server's page might repeat the request
-		said = strings.Join(strings.Fields(strings.Join(response.Errors, "; ")), " ")
+		said = fault.OneLine(strings.Join(response.Errors, "; "))
 	}
 	switch code := response.StatusCode; {
 	case code == http.StatusForbidden:

@@ -95,7 +95,12 @@ func (s scope) function(name string, arguments []term) term {
 	if name == "equals" && count == 2 {
 		return equals(arguments[0], arguments[1])
 	}
-	arguments = plainAll(arguments)
+	return s.composed(name, plainAll(arguments))
+}
+
+// composed translates the functions that no one format covers, since their arguments vary in number or type.
+func (s scope) composed(name string, arguments []term) term {
+	count := len(arguments)
 	chain := func(kind valueType, operator string) term {
 		return operated(kind, strings.Repeat("%s "+operator+" ", count-1)+"%s", arguments...)
 	}

@@ -178,7 +178,7 @@ func (r Report) markdown() string {
 		}
 		for _, row := range rows {
 			for _, cell := range row {
-				text.WriteString("| " + strings.ReplaceAll(strings.Join(strings.Fields(cell), " "), "|", `\|`) + " ")
+				text.WriteString("| " + strings.ReplaceAll(fault.OneLine(cell), "|", `\|`) + " ")
 			}
 			text.WriteString("|\n")
 		}

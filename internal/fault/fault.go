@@ -59,6 +59,9 @@ func Split(text string) (cause, remedy string) {
 	return cause, remedy
 }
 
+// OneLine keeps another program's words on the line of the cause, where none can pass for the remedy.
+func OneLine(text string) string { return strings.Join(strings.Fields(text), " ") }
+
 // KindOf returns the outermost kind in err's chain: Failed if there is none, and "" for nil.
 func KindOf(err error) Kind {
 	if err == nil {

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
-	"strings"
 	"time"
 
 	api "google.golang.org/api/bigquery/v2"
@@ -50,9 +49,7 @@ type refusal struct {
 	message string
 }
 
-func (r refusal) Error() string { return "BigQuery answered: " + oneLine(r.message) }
-
-func oneLine(text string) string { return strings.Join(strings.Fields(text), " ") }
+func (r refusal) Error() string { return "BigQuery answered: " + fault.OneLine(r.message) }
 
 // statusOf returns the HTTP status that a request was refused with, or 0.
 func statusOf(err error) int {

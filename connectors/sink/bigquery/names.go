@@ -79,7 +79,7 @@ func memberProblem(t batch.Type, depth int) string {
 	taken := map[string]bool{}
 	for _, member := range t.Fields {
 		if !plainName.MatchString(member.Name) || reserved(member.Name) || taken[strings.ToLower(member.Name)] {
-			return "it does not allow a member named " + oneLine(member.Name)
+			return "it does not allow a member named " + fault.OneLine(member.Name)
 		}
 		taken[strings.ToLower(member.Name)] = true
 		if problem := memberProblem(member.Type, depth); problem != "" {

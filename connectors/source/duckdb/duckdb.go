@@ -127,7 +127,7 @@ func (e *Engine) stage(ctx context.Context, s *session, inputs map[string]string
 			places = append(places, text)
 		}
 		notes = append(notes, fmt.Sprintf("Read %s at version %d.", place, versions[text].Number))
-		s.prelude += fmt.Sprintf("CREATE VIEW %s AS FROM read_parquet('%s/%d/*.parquet', hive_partitioning = false);\n", quoted(name), inFolder, slices.Index(places, text))
+		s.prelude += fmt.Sprintf("CREATE VIEW %s AS FROM read_parquet('%s/%d/*.parquet', hive_partitioning = false);\n", spec.Quoted(name), inFolder, slices.Index(places, text))
 	}
 	for i, text := range places {
 		if err := export(ctx, versions[text], filepath.Join(s.dir, inFolder, strconv.Itoa(i))); err != nil {

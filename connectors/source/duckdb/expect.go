@@ -27,7 +27,7 @@ type finding struct {
 func (s *session) produce(ctx context.Context, query spec.Select, columns []column, limit int) (int64, error) {
 	var cast []string
 	for i, c := range columns {
-		cast = append(cast, fmt.Sprintf("CAST(#%d AS %s) AS %s", i+1, c.as, quoted(c.Name)))
+		cast = append(cast, fmt.Sprintf("CAST(#%d AS %s) AS %s", i+1, c.as, spec.Quoted(c.Name)))
 	}
 	rows := "SELECT " + strings.Join(cast, ", ") + " FROM " + selecting(query.Query)
 	if limit > 0 {
@@ -62,12 +62,12 @@ func (s *session) produce(ctx context.Context, query spec.Select, columns []colu
 func checksFor(expectations []spec.Expectation, columns []column) (checks []check) {
 	for _, c := range columns {
 		if c.infinite != nil {
-			checks = append(checks, noRow("column "+c.Name, c.infinite("result."+quoted(c.Name)), "a table cannot hold infinity, which is"))
+			checks = append(checks, noRow("column "+c.Name, c.infinite("result."+spec.Quoted(c.Name)), "a table cannot hold infinity, which is"))
 		}
 	}
 	for _, e := range expectations {
 		for _, name := range e.NotNull {
-			checks = append(checks, noRow("expect not_null "+name, "result."+quoted(name)+" IS NULL", "it is NULL"))
+			checks = append(checks, noRow("expect not_null "+name, "result."+spec.Quoted(name)+" IS NULL", "it is NULL"))
 		}
 		switch {
 		case len(e.Unique) > 0:
@@ -93,7 +93,7 @@ func noRow(name, condition, wrong string) check {
 func unique(names []string) check {
 	var key, shown []string
 	for _, name := range names {
-		key, shown = append(key, "result."+quoted(name)), append(shown, "coalesce(CAST(result."+quoted(name)+" AS VARCHAR), 'NULL')")
+		key, shown = append(key, "result."+spec.Quoted(name)), append(shown, "coalesce(CAST(result."+spec.Quoted(name)+" AS VARCHAR), 'NULL')")
 	}
 	sql := fmt.Sprintf("SELECT count(*) AS count, left(min(shown), 200) AS example FROM (SELECT concat_ws(', ', %s) AS shown%s GROUP BY %s HAVING count(*) > 1)",
 		strings.Join(shown, ", "), fromResult, strings.Join(key, ", "))

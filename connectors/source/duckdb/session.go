@@ -110,7 +110,7 @@ func run[Row any](ctx context.Context, s *session, statements string) (rows []Ro
 var echo = regexp.MustCompile(`(?s)\n+LINE \d+:.*`)
 
 func oneLine(text string) string {
-	return strings.Join(strings.Fields(echo.ReplaceAllString(text, "")), " ")
+	return fault.OneLine(echo.ReplaceAllString(text, ""))
 }
 
 func terminated(failure error) bool {

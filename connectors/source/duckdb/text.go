@@ -12,8 +12,6 @@ import (
 // text returns an expression for any text. In hexadecimal, none of it means anything to DuckDB or to its command line.
 func text(value string) string { return fmt.Sprintf("decode(from_hex('%x'))", value) }
 
-func quoted(name string) string { return `"` + strings.ReplaceAll(name, `"`, `""`) + `"` }
-
 // selecting returns a table expression for a statement. DuckDB's function takes one SELECT, and refuses all else.
 func selecting(statement string) string { return "query(" + text(statement) + ")" }
 

@@ -7,7 +7,6 @@ import (
 	"maps"
 	"net/url"
 	"os"
-	"path/filepath"
 	"slices"
 	"strconv"
 	"strings"
@@ -15,7 +14,9 @@ import (
 	_ "github.com/microsoft/go-mssqldb/integratedauth/krb5" // the driver's own way to offer Kerberos
 	"github.com/microsoft/go-mssqldb/msdsn"
 
+	"outflow/internal/certpool"
 	"outflow/internal/fault"
+	"outflow/internal/fileurl"
 	"outflow/internal/loopback"
 	"outflow/internal/suggest"
 )
@@ -65,12 +66,7 @@ func driverConfig(address *url.URL, dir string) (msdsn.Config, error) {
 	if err := checkParameters(parameters); err != nil {
 		return msdsn.Config{}, err
 	}
-	file := func(name string) string {
-		if path := parameters.Get(name); path == "" || filepath.IsAbs(path) {
-			return path
-		}
-		return filepath.Join(dir, parameters.Get(name))
-	}
+	file := func(name string) string { return fileurl.From(dir, parameters.Get(name)) }
 	config := msdsn.Config{
 		Host: cmp.Or(address.Hostname(), "localhost"), Database: strings.TrimPrefix(address.Path, "/"), Instance: parameters.Get("instance"),
 		AppName: application, PacketSize: packetSize, Protocols: []string{"tcp"}, BrowserMessage: msdsn.BrowserAllInstances, DisableRetry: true,
@@ -111,8 +107,7 @@ func secure(config *msdsn.Config, parameters url.Values, authority string) error
 	}
 	mode := parameters.Get("tls")
 	if authority != "" {
-		pem, err := os.ReadFile(authority)
-		if config.TLSConfig.RootCAs = x509.NewCertPool(); err != nil || !config.TLSConfig.RootCAs.AppendCertsFromPEM(pem) {
+		if config.TLSConfig.RootCAs = x509.NewCertPool(); !certpool.AddFile(config.TLSConfig.RootCAs, authority) {
 			return fault.New(fault.Invalid, "no certificate could be read from ca=%s", authority).Fix("Name a PEM file that the agent may read.")
 		} else if mode == "skip-verify" || mode == "false" {
 			return fault.New(fault.Invalid, "the URL has both ca and tls=%s, which verifies nothing", mode).Fix("Remove one of them.")

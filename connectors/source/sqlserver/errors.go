@@ -25,7 +25,7 @@ func (c *complaint) Error() string { return "SQL Server: " + c.text }
 
 func (c *complaint) add(number int32, message string) {
 	c.numbers = append(c.numbers, number)
-	c.text = strings.TrimSpace(fmt.Sprintf("%s %s (error %d)", c.text, strings.Join(strings.Fields(message), " "), number))
+	c.text = strings.TrimSpace(fmt.Sprintf("%s %s (error %d)", c.text, fault.OneLine(message), number))
 }
 
 func complaintOf(server mssql.Error) *complaint {
@@ -129,7 +129,7 @@ func classifyConnect(err error, config msdsn.Config, dial *dialer) error {
 	case strings.Contains(err.Error(), "TLS Handshake") && dial.ctx.Err() == nil:
 		return fault.New(fault.Transient, "no TLS connection to SQL Server: %w", err).Fix(oldServerRemedy)
 	case config.Parameters != nil && dial.socket != nil && !network && !errors.Is(err, io.EOF):
-		return fault.New(fault.Denied, "Kerberos %w: %s", source.ErrRefused, strings.Join(strings.Fields(err.Error()), " ")).
+		return fault.New(fault.Denied, "Kerberos %w: %s", source.ErrRefused, fault.OneLine(err.Error())).
 			Fix("Check the user, its password or keytab, krb5_config, that the realm's KDC is up, and that it knows %s; `spn` in the URL names another.", config.ServerSPN)
 	}
 	return fault.New(fault.Transient, "cannot reach SQL Server: %w", err).Fix("Check the URL in agent.yaml, that the server is up, and that it has TCP/IP enabled.")

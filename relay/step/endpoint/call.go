@@ -204,7 +204,7 @@ func asText(value any) string {
 	return string(encoded)
 }
 
-func oneLine(value any) string { return strings.Join(strings.Fields(asText(value)), " ") }
+func oneLine(value any) string { return fault.OneLine(asText(value)) }
 
 // Lingering returns a context that outlasts ctx by some time, in which a call under way can end.
 func Lingering(ctx context.Context, by time.Duration) (context.Context, func()) {
