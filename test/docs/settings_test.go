@@ -75,6 +75,8 @@ func sections(path string, t reflect.Type, seen map[reflect.Type]bool) []*sectio
 		}
 		if in.Kind() == reflect.Pointer {
 			in = in.Elem()
+		} else if in == reflect.TypeFor[relay.KeyPair]() { // each listener's guide explains its own
+			in = t
 		}
 		all[0].keys = append(all[0].keys, setting{in, key})
 		all = append(all, sections(strings.TrimPrefix(path+"."+key, "."), field.Type, seen)...)
