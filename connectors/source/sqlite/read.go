@@ -28,7 +28,13 @@ func (s *snapshot) Read(ctx context.Context, selection *source.Selection, _ sour
 	defer context.AfterFunc(s.Context(), cancel)()
 	return s.withConn(func() error {
 		return source.Query(ctx, s.conn, sql, nil, func(rows driver.Rows) error {
-			return source.ReadRows(rows, selection, into, classify)
+			early := readAhead(rows)
+			defer early.Close()
+			err := source.ReadRows(early, selection, into, classify)
+			if err != nil {
+				cancel() // the next row may be a long way off
+			}
+			return err
 		})
 	})
 }
