@@ -22,6 +22,16 @@ func family(table string) string {
 		SELECT ` + literal(table) + `::regclass::oid UNION SELECT inhrelid FROM pg_inherits JOIN family ON inhparent = family.oid)`
 }
 
+// withoutNewcomers is a condition that leaves out the children that the snapshot's catalog lacks. No lock of ours holds
+// up ATTACH PARTITION, and the planner would take the newcomer in.
+func withoutNewcomers(table string, partitioned bool) string {
+	if !partitioned {
+		return "(tableoid IN (" + family(table) + " TABLE family)) IS TRUE"
+	}
+	// With IN, each partition would hash the whole family. The function sees today's catalog, as the planner did.
+	return "tableoid <> ALL (ARRAY(" + family(table) + " SELECT relid::oid FROM pg_partition_tree(" + literal(table) + ") EXCEPT TABLE family))"
+}
+
 // Plan splits a table by ranges of pages. A range applies to every partition or child at once, so the
 // table is always read through its own name, privileges and policies.
 func (s *snapshot) Plan(selection *source.Selection, _ []byte) (source.Plan, error) {
@@ -37,7 +47,8 @@ func (s *snapshot) Plan(selection *source.Selection, _ []byte) (source.Plan, err
 		rows, err = query(ctx, leader, family(table)+`
 			SELECT sum(greatest(reltuples, 0))::bigint, sum(size)::bigint, max(size) / current_setting('block_size')::int,
 				count(*) = 1 AND bool_and(relkind <> 'p'), has_table_privilege($1, 'SELECT'),
-				bool_and(relkind = 'p' OR relkind IN ('r', 'm') AND relam = 2) AND current_setting('server_version_num')::int >= 140000
+				bool_and(relkind = 'p' OR relkind IN ('r', 'm') AND relam = 2) AND current_setting('server_version_num')::int >= 140000,
+				bool_or(relkind = 'p')
 			FROM family, LATERAL (SELECT *, pg_relation_size(oid) AS size FROM pg_class WHERE oid = family.oid) c`, table)
 		return err
 	})
@@ -47,8 +58,7 @@ func (s *snapshot) Plan(selection *source.Selection, _ []byte) (source.Plan, err
 	size, pages, whole := source.Int(rows[0][1]), source.Int(rows[0][2]), scope{only: rows[0][3] == "t"}
 	privileged, paged := rows[0][4] == "t", rows[0][5] == "t"
 	if !whole.only && privileged {
-		// No lock of ours holds up ATTACH PARTITION, and the planner would take the newcomer in. The snapshot's catalog does not.
-		whole.conditions = []string{"(tableoid IN (" + family(table) + " TABLE family)) IS TRUE"}
+		whole.conditions = []string{withoutNewcomers(table, rows[0][6] == "t")}
 	}
 	count := int64(1)
 	if privileged && paged && !selection.Few {

@@ -115,7 +115,10 @@ func TestAnUnknownLoginIsRefusedNotRetried(t *testing.T) {
 func TestAPartitionAttachedInMidCopyIsLeftOutWhole(t *testing.T) {
 	for _, c := range [][2]string{
 		{"CREATE TABLE p (n int, pad text) PARTITION BY RANGE (n); CREATE TABLE old PARTITION OF p FOR VALUES FROM (1) TO (50000)", "ALTER TABLE p ATTACH PARTITION late FOR VALUES FROM (-50000) TO (0)"},
+		{`CREATE TABLE p (n int, pad text) PARTITION BY RANGE (n); CREATE TABLE middle PARTITION OF p DEFAULT PARTITION BY RANGE (n);
+			CREATE TABLE old PARTITION OF middle FOR VALUES FROM (1) TO (50000)`, "ALTER TABLE middle ATTACH PARTITION late FOR VALUES FROM (-50000) TO (0)"},
 		{"CREATE TABLE p (n int, pad text)", "ALTER TABLE late INHERIT p"},
+		{"CREATE TABLE p (n int, pad text); CREATE TABLE old () INHERITS (p)", "ALTER TABLE late INHERIT p"},
 	} {
 		f := fixture(t)
 		f.Do(c[0] + "; INSERT INTO p SELECT n, repeat('x', 500) FROM generate_series(1, 40000) n; CREATE TABLE late AS SELECT -n AS n, pad FROM p")
