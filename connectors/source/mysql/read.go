@@ -4,7 +4,6 @@ import (
 	"context"
 	"encoding/hex"
 	"fmt"
-	"math/big"
 	"regexp"
 	"strings"
 
@@ -43,61 +42,6 @@ func (s *snapshot) Plan(selection *source.Selection, _ []byte) (source.Plan, err
 		return plan, err
 	}
 	return plan, nil
-}
-
-// bound is a key column and a literal, both as SQL.
-type bound struct{ column, value string }
-
-func (s *snapshot) bounds(selection *source.Selection, count int, rowCount int64) ([]any, error) {
-	key, err := s.primaryKey(selection.Relation)
-	if err != nil || len(key) == 0 || !key[0].whole {
-		return nil, err
-	}
-	rows, err := s.ask("SELECT data_type, character_set_name, collation_name FROM information_schema.columns WHERE table_schema = ? AND table_name = ? AND column_name = ?",
-		selection.Name.Schema, selection.Name.Table, key[0].column)
-	if err != nil || len(rows) == 0 {
-		return nil, err
-	}
-	column, from, dataType := source.Quote(key[0].column, quote), selection.From(quote), rows[0][0]
-	switch dataType {
-	case "tinyint", "smallint", "mediumint", "int", "bigint":
-		return s.evenBounds(column, from, count)
-	case "binary", "varbinary":
-		return s.steppedBounds(column, from, "X'%s'", count, rowCount)
-	case "char", "varchar":
-		return s.steppedBounds(column, from, "_"+rows[0][1]+" X'%s' COLLATE "+rows[0][2], count, rowCount)
-	}
-	return nil, nil
-}
-
-func (s *snapshot) evenBounds(column, from string, count int) (bounds []any, err error) {
-	rows, err := s.ask(fmt.Sprintf("SELECT min(%[1]s), max(%[1]s) FROM %[2]s", column, from))
-	if err != nil {
-		return nil, err
-	}
-	low, filled := new(big.Int).SetString(rows[0][0], 10)
-	high, _ := new(big.Int).SetString(rows[0][1], 10)
-	for i := 1; filled && i < count; i++ {
-		at := new(big.Int).Sub(high, low)
-		at.Mul(at, big.NewInt(int64(i))).Div(at, big.NewInt(int64(count))).Add(at, low)
-		bounds = append(bounds, bound{column, at.String()})
-	}
-	return bounds, nil
-}
-
-// steppedBounds has the server walk its index, since only it knows the order of its collation.
-// Each bound goes back as its own bytes in the column's character set.
-func (s *snapshot) steppedBounds(column, from, literal string, count int, rowCount int64) (bounds []any, err error) {
-	after := ""
-	for range count - 1 {
-		rows, err := s.ask(fmt.Sprintf("SELECT hex(%[1]s) FROM %[2]s%[3]s ORDER BY %[1]s LIMIT 1 OFFSET %[4]d", column, from, after, rowCount/int64(count)))
-		if err != nil || len(rows) == 0 {
-			return bounds, err
-		}
-		value := fmt.Sprintf(literal, rows[0][0])
-		bounds, after = append(bounds, bound{column, value}), " WHERE "+column+" > "+value
-	}
-	return bounds, nil
 }
 
 func (s *snapshot) Read(ctx context.Context, selection *source.Selection, chunk source.Chunk, into *batch.Builder) error {
