@@ -5,13 +5,10 @@ import (
 	"errors"
 	"fmt"
 	"net/url"
-	"os"
-	"path/filepath"
 	"strconv"
 
 	"outflow/connectors/storage"
 	"outflow/connectors/storage/local"
-	"outflow/connectors/storage/s3"
 	"outflow/test/testenv"
 )
 
@@ -51,8 +48,7 @@ func (b *bench) toMinIO(name string) error {
 	b.judge(name, "CPU / to disk", median(toBucket[1:]).CPU/disk.CPU, mostCPU)
 
 	// Every value in the bucket is compared with the disk's.
-	fixed := func(value string) storage.Secret { return func(context.Context) (string, error) { return value, nil } }
-	bucket, err := s3.Open(location, s3.Settings{AccessKeyID: fixed(testenv.LakeUser), SecretAccessKey: fixed(testenv.LakeSecret)})
+	bucket, err := stores[0].open(location)
 	last := fmt.Sprint(site.copies-1, "/", table, "/")
 	if err == nil {
 		err = download(bucket, last, local.New(site.rig.Lake("")))
@@ -65,13 +61,7 @@ func (b *bench) toMinIO(name string) error {
 
 // copyInto restarts the relay with the settings for its destination "lake", and times a copy there.
 func (s *site) copyInto(lake, table string) (sample, error) {
-	for name, content := range map[string]string{"relay.yaml": "destinations: {lake: {" + lake + "}}", "key-id": testenv.LakeUser, "key": testenv.LakeSecret} {
-		if err := os.WriteFile(filepath.Join(s.rig.Relay.Dir, name), []byte(content), 0o600); err != nil {
-			return sample{}, err
-		}
-	}
-	s.rig.Relay.Kill()
-	if err := s.rig.Relay.Start(); err != nil {
+	if err := s.restartRelay("destinations: {lake: {" + lake + "}}"); err != nil {
 		return sample{}, err
 	}
 	if listed := s.rig.Outflow("tables", "site/db", table); listed.Status != 0 { // the agent is back once it has answered

@@ -46,7 +46,7 @@ func (b *bench) works() []work {
 			// A view, because a table of this size takes MariaDB many minutes to fill.
 			return b.tenTimes(name, testenv.MariaDB, "CREATE VIEW tenfold AS SELECT %s FROM seq_0_to_9 STRAIGHT_JOIN order_lines", "DROP VIEW IF EXISTS tenfold")
 		}},
-	}, slices.Concat(b.mergeWorks(), b.historyWorks(), b.pipelineWorks(), b.changeWorks(), b.binlogWorks(), b.shareWorks(), b.fleetWorks(), b.shapeWorks())...)
+	}, slices.Concat(b.mergeWorks(), b.historyWorks(), b.pipelineWorks(), b.changeWorks(), b.binlogWorks(), b.shareWorks(), b.formatWorks(), b.fleetWorks(), b.shapeWorks())...)
 }
 
 // versus alternates between the tools, so that a drift in the machine's speed touches both.

@@ -34,14 +34,15 @@ const (
 
 var (
 	// SharedHDFS returns the package's cluster with one name node, which believes any user name.
-	SharedHDFS = Shared(func() (*HDFS, error) { return startHDFS(false) })
+	SharedHDFS = Shared(func() (*HDFS, error) { return StartHDFS(false) })
 	// SharedSecureHDFS returns the package's cluster with a standby name node, Kerberos, and encryption on the wire.
-	SharedSecureHDFS = Shared(func() (*HDFS, error) { return startHDFS(true) })
+	SharedSecureHDFS = Shared(func() (*HDFS, error) { return StartHDFS(true) })
 )
 
 func findJava() (string, error) { return find("Java 17", "/usr/lib/jvm/java-17-*/bin/java") }
 
-func startHDFS(secure bool) (_ *HDFS, err error) {
+// StartHDFS returns a new cluster, which runs until StopAll.
+func StartHDFS(secure bool) (_ *HDFS, err error) {
 	h := &HDFS{secure: secure}
 	if h.java, err = findJava(); err != nil {
 		return nil, err

@@ -21,17 +21,23 @@ const (
 // Each of these returns the URL of the package's server.
 var (
 	SharedMinIO   = Shared(func() (string, error) { return StartMinIO(AtExit) })
-	SharedAzurite = Shared(func() (string, error) {
-		return startLake(AtExit, "", "Azurite", Cached("azurite", "node_modules", ".bin", "azurite-blob"), "/", func(host, port, _ string) []string {
-			return []string{"--blobHost", host, "--blobPort", port, "--silent", "--inMemoryPersistence", "--disableTelemetry", "--skipApiVersionCheck"}
-		})
-	})
-	SharedFakeGCS = Shared(func() (string, error) {
-		return startLake(AtExit, "", "fake-gcs-server", Cached("fake-gcs", "bin", "fake-gcs-server"), "/", func(host, port, data string) []string {
-			return []string{"-host", host, "-port", port, "-scheme", "http", "-backend", "memory", "-data", data, "-log-level", "error", "-external-url", "http://" + net.JoinHostPort(host, port)}
-		})
-	})
+	SharedAzurite = Shared(StartAzurite)
+	SharedFakeGCS = Shared(StartFakeGCS)
 )
+
+// StartAzurite returns the URL of a new server, which runs until StopAll.
+func StartAzurite() (string, error) {
+	return startLake(AtExit, "", "Azurite", Cached("azurite", "node_modules", ".bin", "azurite-blob"), "/", func(host, port, _ string) []string {
+		return []string{"--blobHost", host, "--blobPort", port, "--silent", "--inMemoryPersistence", "--disableTelemetry", "--skipApiVersionCheck"}
+	})
+}
+
+// StartFakeGCS returns the URL of a new server, which runs until StopAll.
+func StartFakeGCS() (string, error) {
+	return startLake(AtExit, "", "fake-gcs-server", Cached("fake-gcs", "bin", "fake-gcs-server"), "/", func(host, port, data string) []string {
+		return []string{"-host", host, "-port", port, "-scheme", "http", "-backend", "memory", "-data", data, "-log-level", "error", "-external-url", "http://" + net.JoinHostPort(host, port)}
+	})
+}
 
 // StartMinIO returns the URL of a new server, and gives atEnd the function that stops it. Settings are added to its environment.
 func StartMinIO(atEnd func(stop func()), settings ...string) (string, error) {

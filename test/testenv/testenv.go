@@ -93,9 +93,15 @@ func AtExit(cleanup func()) {
 // Main runs a package's tests, and then stops the servers that they shared.
 func Main(m *testing.M) {
 	m.Run()
+	StopAll()
+}
+
+// StopAll calls what was given to AtExit.
+func StopAll() {
 	for _, cleanup := range cleanups.list {
 		cleanup()
 	}
+	cleanups.list = nil
 }
 
 // Shared returns a function that starts something once for all tests of a package. Where that is not
