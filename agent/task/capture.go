@@ -8,7 +8,6 @@ import (
 	"time"
 
 	"outflow/connectors/source"
-	"outflow/internal/backoff"
 	"outflow/internal/budget"
 	"outflow/internal/fault"
 	"outflow/protocol/spec"
@@ -55,13 +54,8 @@ func (c *copier) capture(ctx context.Context, jobs []*job) error {
 	}
 	for open := k.open(); len(open) > 0; open = k.open() {
 		first := slices.MinFunc(open, func(a, b *captured) int { return a.notBefore.Compare(b.notBefore) })
-		if wait := time.Until(first.notBefore); wait > 0 {
-			if first.outcome != nil {
-				k.activity.wait(first.label + ": " + firstLine(first.outcome))
-			}
-			if err := backoff.Sleep(ctx, wait); err != nil {
-				return err
-			}
+		if err := k.awaitDue(ctx, first.job); err != nil {
+			return err
 		}
 		if failure := k.round(ctx); failure != nil {
 			if err := k.setBack(ctx, failure, k.open()...); err != nil {

@@ -160,14 +160,23 @@ func (c *copier) declare(ctx context.Context) ([]*job, error) {
 	return jobs, nil
 }
 
+// awaitDue waits until a job may be tried again, and meanwhile shows why it was put off.
+func (c *copier) awaitDue(ctx context.Context, j *job) error {
+	wait := time.Until(j.notBefore)
+	if wait <= 0 {
+		return nil
+	}
+	if j.outcome != nil {
+		c.activity.wait(j.label + ": " + firstLine(j.outcome))
+	}
+	return backoff.Sleep(ctx, wait)
+}
+
 // nextGroup waits until a job is due, and takes it with the due ones that can share its snapshot.
 func (c *copier) nextGroup(ctx context.Context, queue []*job) (group, rest []*job, err error) {
 	first := slices.MinFunc(queue, func(a, b *job) int { return a.notBefore.Compare(b.notBefore) })
-	if wait := time.Until(first.notBefore); wait > 0 {
-		c.activity.wait(first.label + ": " + firstLine(first.outcome))
-		if err := backoff.Sleep(ctx, wait); err != nil {
-			return nil, nil, err
-		}
+	if err := c.awaitDue(ctx, first); err != nil {
+		return nil, nil, err
 	}
 	now := time.Now()
 	for _, j := range queue {

@@ -20,6 +20,8 @@ func (g *group) listMemory() int64 {
 	return int64(g.width) * g.sizes.share / 4
 }
 
+var errDamagedCursor = fault.New(fault.Failed, "the table's cursor is damaged, or from a newer release").Fix("Upgrade the agent, or run once with --reload.")
+
 // recall returns a table's cursor, and the ledger that was committed with it unless that is larger than room.
 func (c *copier) recall(ctx context.Context, table int32, room int64) (recalled *wire.Recalled, ledger []byte, fits bool, err error) {
 	err = c.Link.Persist(ctx, func(client wire.RelayClient) error {

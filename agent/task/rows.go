@@ -9,7 +9,6 @@ import (
 	"outflow/connectors/format"
 	"outflow/connectors/source"
 	"outflow/connectors/source/files"
-	"outflow/internal/fault"
 	"outflow/protocol/batch"
 	"outflow/protocol/spec"
 	"outflow/protocol/wire"
@@ -26,7 +25,7 @@ func (d *delivery) describe(ctx context.Context) (*files.Table, error) {
 	if stored := d.recalled.GetCursor(); d.settings.Mode == spec.Incremental && len(stored) > 0 {
 		var cursor filesCursor
 		if json.Unmarshal(stored, &cursor) != nil || cursor.Found.Validate() != nil {
-			return nil, fault.New(fault.Failed, "the table's cursor is damaged, or from a newer release").Fix("Upgrade the agent, or run once with --reload.")
+			return nil, errDamagedCursor
 		}
 		options.Known = cursor.Found
 	}

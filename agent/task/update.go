@@ -113,7 +113,7 @@ func (u *update) addRange(bounds []source.Filter, like leg, few bool) error {
 	if err := u.addLeg(rows); err != nil || !u.filtersMerge() || u.fresh && !like.again && !like.nextTie {
 		return err
 	}
-	strays.selection, strays.keys = u.keySelection(), wire.PartKind_PART_KIND_DELETES
+	strays.selection, strays.keys = u.selecting(u.choice.Key), wire.PartKind_PART_KIND_DELETES
 	strays.selection.Filters, strays.selection.Unless, strays.selection.Few = bounds, u.choice.Filters, few
 	strays.selection.Rising = u.choice.Watermark
 	return u.addLeg(strays)
@@ -123,10 +123,11 @@ func (u *update) filtersMerge() bool {
 	return u.settings.Write == spec.Merge && len(u.choice.Filters) > 0
 }
 
-func (t *tableCopy) keySelection() source.Selection {
+// selecting returns the selection of some of the source's columns.
+func (t *tableCopy) selecting(columns []int) source.Selection {
 	selection := t.choice.Selection
 	selection.Columns = nil
-	for _, i := range t.choice.Key {
+	for _, i := range columns {
 		selection.Columns = append(selection.Columns, t.choice.Columns[i])
 	}
 	return selection
@@ -137,7 +138,7 @@ func (u *update) run(ctx context.Context) (err error) {
 	// A row outside `where` may share any key but the primary one with a row inside, so only all keys tell who has left.
 	var keyLanes [][]source.Chunk
 	if u.detects() || u.filtersMerge() && !u.choice.KeyIsPrimary && !u.fresh {
-		if keyLanes, err = u.plan(&leg{selection: u.keySelection(), keys: wire.PartKind_PART_KIND_KEYS}); err != nil {
+		if keyLanes, err = u.plan(&leg{selection: u.selecting(u.choice.Key), keys: wire.PartKind_PART_KIND_KEYS}); err != nil {
 			return err
 		}
 	}

@@ -31,16 +31,6 @@ const (
 	mostDifferences = wire.MaxMessage / 10
 )
 
-// selecting returns the selection of some of the source's columns.
-func (v *comparison) selecting(columns []int) source.Selection {
-	selection := v.choice.Selection
-	selection.Columns = nil
-	for _, i := range columns {
-		selection.Columns = append(selection.Columns, v.choice.Columns[i])
-	}
-	return selection
-}
-
 // keyColumns returns the places of the layout's key among the source's columns.
 func (v *comparison) keyColumns() (columns []int) {
 	for _, i := range v.layout.Key {

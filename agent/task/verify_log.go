@@ -13,7 +13,6 @@ import (
 	"outflow/agent/verify"
 	"outflow/connectors/source"
 	"outflow/internal/backoff"
-	"outflow/internal/fault"
 	"outflow/protocol/api"
 	"outflow/protocol/batch"
 	"outflow/protocol/spec"
@@ -63,7 +62,7 @@ func (l *logComparison) recallPosition(ctx context.Context) (*wire.Surveyed, err
 		return nil, err
 	}
 	if l.table.cursor = (captureCursor{}); json.Unmarshal(stored.GetReached(), &l.table.cursor) != nil || spec.CheckFeedName(l.table.cursor.Feed) != nil {
-		return nil, fault.New(fault.Failed, "the table's cursor is damaged, or from a newer release").Fix("Upgrade the agent, or run once with --reload.")
+		return nil, errDamagedCursor
 	}
 	return stored, nil
 }

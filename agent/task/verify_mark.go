@@ -118,7 +118,7 @@ func (v *comparison) excuseWindow(ctx context.Context, bounds []source.Filter, s
 		})
 		return err
 	}
-	rows, strays := v.choice.Selection, v.keySelection()
+	rows, strays := v.choice.Selection, v.selecting(v.choice.Key)
 	rows.Filters = slices.Concat(v.choice.Filters, bounds)
 	if err := excuse(rows, mark.Rows, v.keyColumns()); err != nil || v.settings.Write != spec.Merge || len(v.choice.Filters) == 0 {
 		return err
