@@ -26,7 +26,7 @@ type BuiltIn struct {
 	Log    *slog.Logger
 }
 
-// agentMemory leaves half of the relay's memory to uploads and commits, and an eighth to the frames between the two.
+// agentMemory leaves half of the relay's memory to uploads, and an eighth to the frames between the two.
 // One budget for both could deadlock, since a reader keeps its share until the relay has taken its part.
 func agentMemory(relay int64) int64 { return memlimit.Overhead + (relay-memlimit.Overhead)*3/8 }
 
