@@ -23,10 +23,10 @@ import (
 
 // Settings are a destination's secrets, of which at most one is set. Without any, Azure's usual credentials apply.
 type Settings struct {
-	AccountKey bucket.Secret `json:"account_key,omitempty"`
-	SASToken   bucket.Secret `json:"sas_token,omitempty"`
+	AccountKey bucket.Secret
+	SASToken   bucket.Secret
 	// ClientSecret is that of the service principal which the URL's tenant_id and client_id name.
-	ClientSecret bucket.Secret `json:"client_secret,omitempty"`
+	ClientSecret bucket.Secret
 }
 
 const (

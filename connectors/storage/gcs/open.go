@@ -21,7 +21,7 @@ import (
 // Settings are a destination's secrets. Without them, Application Default Credentials apply.
 type Settings struct {
 	// ServiceAccountKey is the whole JSON key file.
-	ServiceAccountKey bucket.Secret `json:"service_account_key,omitempty"`
+	ServiceAccountKey bucket.Secret
 }
 
 const (

@@ -26,11 +26,11 @@ import (
 
 // Settings are a destination's secrets. Without them, AWS's usual chain of credentials applies.
 type Settings struct {
-	AccessKeyID     bucket.Secret `json:"access_key_id,omitempty"`
-	SecretAccessKey bucket.Secret `json:"secret_access_key,omitempty"`
-	SessionToken    bucket.Secret `json:"session_token,omitempty"`
+	AccessKeyID     bucket.Secret
+	SecretAccessKey bucket.Secret
+	SessionToken    bucket.Secret
 	// SpoolDir is where uploads wait until their length is known. The default is the temporary folder.
-	SpoolDir string `json:"-"`
+	SpoolDir string
 }
 
 const (
