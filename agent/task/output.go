@@ -36,7 +36,7 @@ func (p *pass) writeRows(ctx context.Context, read func(*rowWriter) error) error
 func (p *pass) newRowWriter(ctx context.Context) *rowWriter {
 	w := &rowWriter{
 		pass: p, ctx: ctx, extender: p.shape.Extender(),
-		whole: p.newEncoder(), rejects: part.NewEncoder(batch.RejectsSchema, p.classic),
+		whole: p.newEncoder().Foresee(p.sizes.file), rejects: part.NewEncoder(batch.RejectsSchema, p.classic),
 	}
 	w.splitter = p.shape.Splitter(shape.Files{Memory: p.sizes.part, Size: p.sizes.file, NewEncoder: p.newEncoder, Send: w.sendRows})
 	options := p.rows

@@ -26,15 +26,32 @@ type chunk struct {
 	arena   *arena
 	// settled says that the codec is fixed, and that there is no dictionary.
 	settled bool
+	// foreseenPages is how many pages the chunk may get, or 0 if that is not known.
+	foreseenPages int
 
 	pages      [][]byte
 	meta       format.ColumnMetaData
 	dictionary dictionary
+	measures   measures
 	bounds     bounds
 }
 
 func (c *chunk) writePage(s *scratch, b *batch.Batch) error {
 	column, repetitions, definitions := s.shred(b, c.leaf)
+	cells, count := len(definitions), bytes.Count(definitions, []byte{c.maxDefinition})
+	var units []int32
+	if len(c.measures.pages) > 0 && count > 0 {
+		if units = c.measures.count(c.leaf, column.Numbers, maxSpan); units == nil {
+			if err := c.storeMeasures(s); err != nil {
+				return err
+			}
+		}
+	}
+	first := c.atFirstPage() && len(c.measures.pages) == 0 && count >= fewValues
+	indexed := c.index(s, column, count, first)
+	if first && !indexed {
+		units = c.measures.open(c.leaf, column.Numbers, c.foreseenPages*count)
+	}
 	s.page = s.page[:0]
 	if err := s.appendLevels(repetitions, c.maxRepetition); err != nil {
 		return err
@@ -42,22 +59,36 @@ func (c *chunk) writePage(s *scratch, b *batch.Batch) error {
 	if err := s.appendLevels(definitions, c.maxDefinition); err != nil {
 		return err
 	}
-	first := len(c.pages) == 0 && !c.settled
-	values := bytes.Count(definitions, []byte{c.maxDefinition})
-	encoding, err := c.appendValues(s, column, values, first)
+	encoding, err := format.Plain, error(nil)
+	switch {
+	case units != nil || len(c.measures.pages) > 0:
+		c.measures.wait(s.page, cells, units)
+		return nil
+	case indexed:
+		encoding, err = c.appendIndexes(s, s.indexes)
+	case count > 0:
+		encoding, err = c.appendValues(s, column, count)
+	}
 	if err != nil {
 		return err
 	}
-	if first {
+	return c.storeData(s, encoding, cells, count)
+}
+
+func (c *chunk) atFirstPage() bool { return len(c.pages) == 0 && !c.settled }
+
+// storeData stores s.page, which has that many cells, count of them not NULL.
+func (c *chunk) storeData(s *scratch, encoding format.Encoding, cells, count int) (err error) {
+	if c.atFirstPage() {
 		c.meta.Codec = c.chooseCodec(s)
 	}
-	nulls := int64(len(definitions) - values)
-	c.meta.NumValues += int64(len(definitions))
+	nulls := int64(cells - count)
+	c.meta.NumValues += int64(cells)
 	c.meta.Statistics.NullCount += nulls
-	c.pages, err = c.store(s, c.pages, s.page, encoding, &format.PageHeader{
+	c.pages, err = c.store(s, c.pages, encoding, &format.PageHeader{
 		Type: format.DataPage,
 		DataPageHeader: thrift.New(format.DataPageHeader{
-			NumValues: int32(len(definitions)), Encoding: encoding, Statistics: format.Statistics{NullCount: nulls},
+			NumValues: int32(cells), Encoding: encoding, Statistics: format.Statistics{NullCount: nulls},
 			DefinitionLevelEncoding: format.RLE, RepetitionLevelEncoding: format.RLE,
 		}),
 	})
@@ -73,26 +104,32 @@ func (s *scratch) appendLevels(levels []uint8, highest uint8) (err error) {
 	return err
 }
 
-// appendValues adds the column's values to the page, in the encoding that suits them.
-func (c *chunk) appendValues(s *scratch, column *batch.Column, count int, first bool) (format.Encoding, error) {
-	if count == 0 {
-		return format.Plain, nil
-	}
-	if first && count >= fewValues {
+// index reports whether the dictionary has taken the column's values, and left their indexes in s.indexes.
+func (c *chunk) index(s *scratch, column *batch.Column, count int, first bool) bool {
+	if first {
 		c.dictionary.open(c.leaf)
 	}
-	if c.dictionary.growing {
-		s.indexes = slices.Grow(s.indexes[:0], count)[:count]
-		if c.dictionary.index(c.leaf, column, s.indexes) && (!first || c.dictionaryPays(s, column, count)) {
-			c.dictionary.keep()
-			var err error
-			width := max(1, c.dictionary.indexWidth())
-			s.encoded, err = (&rle.Encoding{BitWidth: width}).EncodeInt32(s.encoded, s.indexes)
-			s.page = append(append(s.page, byte(width)), s.encoded...)
-			return c.dictionaryEncoding(format.RLEDictionary), err
-		}
-		c.dictionary.close()
+	if count == 0 || !c.dictionary.growing {
+		return false
 	}
+	s.indexes = slices.Grow(s.indexes[:0], count)[:count]
+	if c.dictionary.index(c.leaf, column, s.indexes) && (!first || c.dictionaryPays(s, column, count)) {
+		c.dictionary.keep()
+		return true
+	}
+	c.dictionary.close()
+	return false
+}
+
+func (c *chunk) appendIndexes(s *scratch, indexes []int32) (_ format.Encoding, err error) {
+	width := max(1, c.dictionary.indexWidth())
+	s.encoded, err = (&rle.Encoding{BitWidth: width}).EncodeInt32(s.encoded, indexes)
+	s.page = append(append(s.page, byte(width)), s.encoded...)
+	return c.dictionaryEncoding(format.RLEDictionary), err
+}
+
+// appendValues adds the column's values to the page, in the encoding that suits them.
+func (c *chunk) appendValues(s *scratch, column *batch.Column, count int) (format.Encoding, error) {
 	c.bounds.include(c.leaf, column.Numbers, column.Bytes)
 	if c.deltaPacks(count) && c.bounds.spanFits(c.leaf) {
 		err := c.deltaPack(s, column.Numbers)
@@ -115,9 +152,14 @@ func (s *scratch) appendLengthsFirst(values []byte, count int) (err error) {
 	}
 	s.encoded, err = new(delta.BinaryPackedEncoding).EncodeInt32(s.encoded, s.narrow)
 	s.page = append(slices.Grow(s.page, len(s.encoded)+len(values)), s.encoded...)
+	s.textStart = len(s.page)
+	page := s.page
 	for _, length := range s.narrow {
-		s.page, values = append(s.page, values[4:4+length]...), values[4+length:]
+		// A copy of a size that the processor foresees is quicker, even with too many bytes.
+		page = append(page, values[4:min(4+int(length|63), len(values))]...)[:len(page)+int(length)]
+		values = values[4+length:]
 	}
+	s.page = page
 	return err
 }
 
@@ -169,16 +211,16 @@ func (c *chunk) chooseCodec(s *scratch) format.CompressionCodec {
 		return format.Snappy
 	}
 	packed := c.physical == format.Int32 || c.physical == format.Int64 || c.physical == format.Boolean
-	if packed && (len(s.page) < 64 || len(s.compress(format.Zstd, s.page)) > len(s.page)*7/8) {
+	if packed && (len(s.page) < 64 || len(s.compress(format.Zstd)) > len(s.page)*7/8) {
 		return format.Uncompressed
 	}
 	return format.Zstd
 }
 
-// store compresses a page, and appends its header and body to segments.
-func (c *chunk) store(s *scratch, segments [][]byte, page []byte, encoding format.Encoding, header *format.PageHeader) ([][]byte, error) {
-	body := s.compress(c.meta.Codec, page)
-	header.UncompressedPageSize, header.CompressedPageSize = int32(len(page)), int32(len(body))
+// store compresses s.page, and appends its header and body to segments.
+func (c *chunk) store(s *scratch, segments [][]byte, encoding format.Encoding, header *format.PageHeader) ([][]byte, error) {
+	body := s.compress(c.meta.Codec)
+	header.UncompressedPageSize, header.CompressedPageSize = int32(len(s.page)), int32(len(body))
 	s.header.Reset()
 	if err := s.thrift.Encode(header); err != nil {
 		return nil, err
@@ -198,11 +240,14 @@ func (c *chunk) count(header *format.PageHeader, headerSize int, encoding format
 
 // finish appends the chunk to the part.
 func (c *chunk) finish(s *scratch, p *Part) (format.ColumnMetaData, error) {
+	if err := c.storeMeasures(s); err != nil {
+		return c.meta, err
+	}
 	if c.dictionary.close(); c.dictionary.entries > 0 {
 		c.bounds.include(c.leaf, c.dictionary.numbers, c.dictionary.bytes)
 		s.page = append(appendPlain(s.page[:0], c.leaf, c.dictionary.numbers), c.dictionary.bytes...)
 		encoding := c.dictionaryEncoding(format.Plain)
-		page, err := c.store(s, nil, s.page, encoding, &format.PageHeader{
+		page, err := c.store(s, nil, encoding, &format.PageHeader{
 			Type:                 format.DictionaryPage,
 			DictionaryPageHeader: thrift.New(format.DictionaryPageHeader{NumValues: int32(c.dictionary.entries), Encoding: encoding}),
 		})
@@ -221,7 +266,7 @@ func (c *chunk) finish(s *scratch, p *Part) (format.ColumnMetaData, error) {
 }
 
 func appendPlain(page []byte, l *leaf, numbers []int64) []byte {
-	switch l.width() {
+	switch page = slices.Grow(page, l.width()*len(numbers)); l.width() {
 	case 1:
 		for eight := range slices.Chunk(numbers, 8) {
 			var packed byte

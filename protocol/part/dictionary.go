@@ -130,6 +130,11 @@ func (d *dictionary) indexBytes(values []byte, indexes []int32) (rest []byte, he
 
 func (d *dictionary) indexWidth() int { return bits.Len(uint(d.entries - 1)) }
 
+// fill makes a closed dictionary of the numbers.
+func (d *dictionary) fill(numbers []int64) {
+	*d = dictionary{entries: len(numbers), keptEntries: len(numbers), numbers: numbers}
+}
+
 func (d *dictionary) keep() { d.keptEntries, d.keptBytes = d.entries, len(d.bytes) }
 
 // close drops the entries that were not kept, and the means to add more.

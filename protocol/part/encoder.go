@@ -15,6 +15,7 @@ type Encoder struct {
 	layout  *layout
 	classic bool
 	codec   string
+	size    int
 	chunks  []chunk
 	arena   arena
 	rows    int64
@@ -40,6 +41,12 @@ func (e *Encoder) SetCodec(name string) *Encoder {
 	return e
 }
 
+// Foresee tells the encoder at about what Memory its parts are finished.
+func (e *Encoder) Foresee(size int) *Encoder {
+	e.size = size
+	return e
+}
+
 func (e *Encoder) reset() {
 	e.chunks, e.arena, e.rows, e.pages = make([]chunk, len(e.layout.leaves)), arena{}, 0, 0
 	for i := range e.chunks {
@@ -51,7 +58,9 @@ func (e *Encoder) reset() {
 func (e *Encoder) Write(b *batch.Batch) error {
 	s := takeScratch()
 	defer s.giveBack()
+	pages := foreseePages(b, e.size)
 	for i := range e.chunks {
+		e.chunks[i].foreseenPages = pages
 		if err := e.chunks[i].writePage(s, b); err != nil {
 			return err
 		}
@@ -69,7 +78,7 @@ func (e *Encoder) Memory() int {
 	const perPage = 96 // its entries in a list of segments
 	total := len(e.arena.blocks)*blockSize + e.pages*perPage
 	for i := range e.chunks {
-		total += e.chunks[i].dictionary.memory()
+		total += e.chunks[i].dictionary.memory() + e.chunks[i].measures.memory
 	}
 	return total
 }

@@ -15,12 +15,13 @@ import (
 // scratch is the working memory for encoding one page at a time.
 type scratch struct {
 	shredder
-	page, encoded, compressed []byte
-	indexes, narrow           []int32
-	zstd                      *zstd.Encoder
-	gzip                      *gzip.Writer
-	header                    bytes.Buffer
-	thrift                    *thrift.Encoder
+	page, encoded      []byte
+	textStart          int // in page, if lengths precede the text
+	indexes, narrow    []int32
+	zstd               *zstd.Encoder
+	gzip               *gzip.Writer
+	header, compressed bytes.Buffer
+	thrift             *thrift.Encoder
 }
 
 var scratches = reuse.Pool[scratch]{New: func() *scratch {
@@ -38,32 +39,39 @@ func takeScratch() *scratch { return scratches.Get() }
 func (s *scratch) giveBack() {
 	const mostKept = 6 << 20 // an unusually large value must not keep its buffers alive
 	if cap(s.page) > mostKept {
-		s.page, s.compressed = nil, nil
+		s.page, s.compressed = nil, bytes.Buffer{}
 	}
 	scratches.Put(s)
 }
 
-// compress returns bytes that are valid until the next call.
-func (s *scratch) compress(codec format.CompressionCodec, page []byte) []byte {
+// compress returns s.page in bytes that are valid until the next call.
+func (s *scratch) compress(codec format.CompressionCodec) []byte {
+	const leastBlock = 512
+	head := s.textStart
+	s.textStart = 0
+	s.compressed.Reset()
+	// Writing to memory cannot fail.
 	switch codec {
 	case format.Zstd:
-		if cap(s.compressed) < len(page) {
-			s.compressed = make([]byte, 0, s.zstd.MaxEncodedSize(cap(page)))
+		s.zstd.ResetContentSize(&s.compressed, int64(len(s.page)))
+		// Packed lengths get a block of their own, so that they do not spoil the text's Huffman code.
+		if _, _ = s.zstd.Write(s.page[:head]); head >= leastBlock {
+			_ = s.zstd.Flush()
 		}
-		s.compressed = s.zstd.EncodeAll(page, s.compressed[:0])
+		_, _ = s.zstd.Write(s.page[head:])
+		_ = s.zstd.Close()
 	case format.Snappy:
-		s.compressed = snappy.Encode(s.compressed[:cap(s.compressed)], page)
+		s.compressed.Grow(snappy.MaxEncodedLen(len(s.page)))
+		return snappy.Encode(s.compressed.AvailableBuffer()[:s.compressed.Available()], s.page)
 	case format.Gzip:
-		out := bytes.NewBuffer(s.compressed[:0])
 		if s.gzip == nil {
 			s.gzip = gzip.NewWriter(nil)
 		}
-		s.gzip.Reset(out)
-		_, _ = s.gzip.Write(page) // writing to memory cannot fail
+		s.gzip.Reset(&s.compressed)
+		_, _ = s.gzip.Write(s.page)
 		_ = s.gzip.Close()
-		s.compressed = out.Bytes()
 	default:
-		return page
+		return s.page
 	}
-	return s.compressed
+	return s.compressed.Bytes()
 }
