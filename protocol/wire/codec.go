@@ -24,7 +24,8 @@ var frameBuffers = mem.NewTieredBufferPool(UsualFrame + 4<<10)
 
 func (c frameCodec) Marshal(message any) (mem.BufferSlice, error) {
 	frame, isFrame := message.(*Frame)
-	if !isFrame || len(frame.GetData()) < UsualFrame/2 {
+	const small = 16 << 10 // gRPC has buffers that fit these
+	if !isFrame || len(frame.GetData()) <= small {
 		return c.CodecV2.Marshal(message)
 	}
 	buffer := frameBuffers.Get(protobuf.Size(frame))

@@ -15,8 +15,9 @@ import (
 const (
 	pieceSize  = 512 << 10
 	smallPiece = 32 << 10
-	// slowRead is the time for a piece that shows that more should be on their way. A disk's cache answers sooner.
-	slowRead = 250 * time.Microsecond
+	// slowRead is the time for a piece that shows that more should be on their way. A disk's cache answers sooner,
+	// unless the thread is put aside, so it takes several in a row.
+	slowRead, slowReads = 250 * time.Microsecond, 3
 )
 
 var (
@@ -33,7 +34,7 @@ type file struct {
 
 	next, end int64 // what has not been asked for yet
 	window    int   // how many pieces may be on their way; 0 once closed
-	slow      atomic.Bool
+	slow      atomic.Int32
 	ahead     []*pending[[]byte]
 	piece     []byte
 	unread    []byte
@@ -80,7 +81,9 @@ func (f *file) fetch(offset, size int64) *pending[[]byte] {
 		}
 		asked := time.Now()
 		n, err := f.handle.ReadAt(buffer, offset)
-		f.slow.Store(time.Since(asked) > slowRead)
+		if f.slow.Add(1); time.Since(asked) <= slowRead {
+			f.slow.Store(0)
+		}
 		if err == io.EOF { //nolint:errorlint // one that wraps it is a cut connection
 			err = nil
 		}
@@ -125,7 +128,7 @@ func (f *file) advance() {
 	if f.unread, f.ahead = f.piece, f.ahead[1:]; len(f.piece) < pieceSize {
 		f.err = io.EOF
 	}
-	if f.window = max(2, f.window-1); waits && f.slow.Load() {
+	if f.window = max(2, f.window-1); waits && f.slow.Load() >= slowReads {
 		f.window = min(2*f.window, ReadAhead/pieceSize)
 	}
 }
