@@ -27,16 +27,13 @@ func (l *loader) chooseColumns() (inRuns bool) {
 }
 
 // addRun adds the next rows a column at a time, unless the first needs a closer look or the file has ended.
-func (l *loader) addRun(fileName []byte) (added bool, err error) {
-	source, columns, next := l.file.Columnar, l.into.Columns, len(l.places)
-	if l.options.Read.FileColumn == "" {
-		fileName = nil
-	}
+func (l *loader) addRun() (added bool, err error) {
+	source, columns := l.file.Columnar, l.into.Columns
 	rows, rowBytes, err := source.Run()
 	if err != nil && err != io.EOF { //nolint:errorlint // one that wraps it is a failure
 		return false, l.file.fail(damaged("Parquet", err))
 	}
-	if rows = min(rows, l.into.Room(rowBytes+len(fileName))); rows == 0 {
+	if rows = min(rows, l.into.Room(rowBytes+len(l.fileName))); rows == 0 {
 		return false, nil
 	}
 	above := source.Line()
@@ -44,16 +41,10 @@ func (l *loader) addRun(fileName []byte) (added bool, err error) {
 	if err != nil {
 		return false, l.file.fail(damaged("Parquet", err))
 	}
-	if fileName != nil {
-		for range rows {
-			columns[next].AppendBytes(fileName)
-		}
-		size, next = size+rows*len(fileName), next+1
+	for i := len(l.places); i < len(columns); i++ {
+		l.addOrigin(i, above+1, rows)
 	}
-	for row := 1; row <= rows && l.options.Read.LineColumn != ""; row++ {
-		columns[next].AppendNumber(above + int64(row))
-	}
-	return true, l.into.EndRows(rows, size)
+	return true, l.into.EndRows(rows, size+rows*len(l.fileName))
 }
 
 const smallestParquetPiece = 8 << 20

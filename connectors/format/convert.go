@@ -17,6 +17,7 @@ import (
 type converter struct {
 	// quick, if set, adds text that is spelled in the plainest way, and reports whether it did.
 	quick spelling.Quick
+	many  spelling.Many
 	style spelling.Style
 
 	table    *Table
@@ -31,7 +32,7 @@ type converter struct {
 func newConverter(t *Table, source *record.Source, path string, of batch.Type) *converter {
 	c := &converter{table: t, path: path, kind: of.Kind, markup: source.Markup, style: spelling.NewStyle(t.options.Read, source.CommaLikely)}
 	if quick, nulls := c.style.Quick(of), t.options.Read.NullValues; len(nulls) == 0 {
-		c.quick = quick
+		c.quick, c.many = quick, c.style.Many(of)
 	} else if quick != nil {
 		c.quick = func(column *batch.Column, text []byte) bool { return !c.marksNull(text) && quick(column, text) }
 	}

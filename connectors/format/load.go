@@ -22,7 +22,10 @@ type loader struct {
 	into       *batch.Builder
 	converters []*converter
 	// places has, for each converter, the place of its value in the record, or -1.
-	places []int
+	places   []int
+	runs     batch.Runs
+	styles   []spelling.Style // as they were before the run in hand
+	fileName []byte           // if a column takes it
 	// These serve records whose values carry their names.
 	names *record.Names
 	seen  []bool
@@ -42,18 +45,22 @@ func (t *Table) load(ctx context.Context, file *opened, into *batch.Builder) (er
 	}
 	l.learn()
 	into.Place = func() string { return file.place(file.Line()) }
-	name := []byte(strings.ToValidUTF8(file.name, "?"))
-	inRuns := l.chooseColumns()
+	if t.options.Read.FileColumn != "" {
+		l.fileName = []byte(strings.ToValidUTF8(file.name, "?"))
+	}
+	addRun := l.addLines
+	if l.chooseColumns() {
+		addRun = l.addRun
+	}
 	for rows := 0; ; rows++ {
-		if (inRuns || rows%1024 == 0) && ctx.Err() != nil {
-			return context.Cause(ctx)
+		added, err := addRun()
+		if err == nil && (added || rows%1024 == 0) {
+			err = context.Cause(ctx)
 		}
-		if inRuns {
-			if added, err := l.addRun(name); err != nil {
-				return err
-			} else if added {
-				continue
-			}
+		if err != nil {
+			return err
+		} else if added {
+			continue
 		}
 		values, err := file.Next()
 		if err == nil && l.names != nil {
@@ -61,7 +68,7 @@ func (t *Table) load(ctx context.Context, file *opened, into *batch.Builder) (er
 		}
 		switch {
 		case err == nil:
-			err = l.add(values, name)
+			err = l.add(values)
 		case errors.Is(err, io.EOF):
 			l.noteUnseen(rows)
 			return nil
@@ -117,7 +124,7 @@ func (l *loader) noteUnseen(rows int) {
 	}
 }
 
-func (l *loader) add(values []record.Value, fileName []byte) error {
+func (l *loader) add(values []record.Value) error {
 	size, columns := 0, l.into.Columns
 	for i, place := range l.places {
 		column := &columns[i]
@@ -136,15 +143,21 @@ func (l *loader) add(values []record.Value, fileName []byte) error {
 			}
 		}
 	}
-	next := len(l.places)
-	if l.options.Read.FileColumn != "" {
-		columns[next].AppendBytes(fileName)
-		size, next = size+len(fileName), next+1
+	for i := len(l.places); i < len(columns); i++ {
+		l.addOrigin(i, l.file.Line(), 1)
 	}
-	if l.options.Read.LineColumn != "" {
-		columns[next].AppendNumber(l.file.Line())
+	return l.into.EndRow(size + len(l.fileName))
+}
+
+// addOrigin adds the file's name or the lines' numbers to one of the columns that follow the file's own.
+func (l *loader) addOrigin(i int, firstLine int64, rows int) {
+	for row := range int64(rows) {
+		if column := &l.into.Columns[i]; i == len(l.places) && l.fileName != nil {
+			column.AppendBytes(l.fileName)
+		} else {
+			column.AppendNumber(firstLine + row)
+		}
 	}
-	return l.into.EndRow(size)
 }
 
 // weight is about what nested values take in a batch.

@@ -47,7 +47,7 @@ type opened struct {
 	above func() (int64, error)
 	// These are set for delimited text.
 	table   *grid.Table
-	dialect delimited.Dialect
+	scanner *delimited.Scanner
 	sampled int64 // the bytes that were read to find the header
 }
 
@@ -139,7 +139,7 @@ func (t *Table) parse(in *input, file *opened) (source *record.Source, err error
 	}
 	layout.Overflow = "Put quotes around a value that holds the delimiter. If the header is further down, set `read.skip_rows`; or check `read.delimiter`."
 	if file.table, source, err = grid.Open(scanner, layout); err == nil {
-		file.dialect, source.CommaLikely = scanner.Dialect, string(scanner.Delimiter) == ";"
+		file.scanner, source.CommaLikely = scanner, string(scanner.Delimiter) == ";"
 		if in.file != nil {
 			file.sampled = in.file.at
 		}

@@ -44,7 +44,9 @@ func (t *Table) split(ctx context.Context, file storage.Object, count int64) ([]
 	var dialect delimited.Dialect
 	var sampled int64
 	err := t.each(ctx, pieces[0], func(o *opened) error {
-		dialect, sampled = o.dialect, o.sampled
+		if sampled = o.sampled; o.table != nil {
+			dialect = o.scanner.Dialect
+		}
 		return nil
 	})
 	if err != nil || sampled == 0 {
@@ -78,7 +80,8 @@ func (t *Table) resume(ctx context.Context, piece Piece, visit func(*opened) err
 	defer content.close()
 	window := text.NewWindow(text.UTF8(io.NewSectionReader(content, piece.Offset, piece.Length)))
 	defer window.Close()
-	file.table.Continue(delimited.NewScanner(window, file.dialect))
+	file.scanner = delimited.NewScanner(window, file.scanner.Dialect)
+	file.table.Continue(file.scanner)
 	file.above = sync.OnceValues(func() (int64, error) {
 		var counter text.Counter
 		_, err := io.CopyBuffer(&counter, io.NewSectionReader(content, 0, piece.Offset), make([]byte, 256<<10))

@@ -19,6 +19,12 @@ func (t *Taker) Take(n int) (taken []byte, err error) {
 	return taken, nil
 }
 
+// Unread returns what has been read and not taken.
+func (t *Taker) Unread() []byte { return t.unread }
+
+// Skip takes n of the Unread bytes.
+func (t *Taker) Skip(n int) { t.unread = t.unread[n:] }
+
 // Drained reports whether all that was read has been taken.
 func (t *Taker) Drained() bool { return len(t.unread) == 0 }
 

@@ -5,7 +5,6 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"slices"
 	"strings"
 
 	"outflow/internal/bytesize"
@@ -63,6 +62,7 @@ type Builder struct {
 
 	options Options
 	size    int
+	roomy   bool
 	unfit   map[int]*Unfit // in the current row, by column
 	cursors []cursor       // trail the rows; they only move when a row has to be shown
 	rejects *Builder
@@ -105,25 +105,29 @@ func (b *Builder) EndRow(size int) error {
 			return err
 		}
 	}
-	b.Counts.Rows++
-	b.Rows++
-	b.size += size + 9*len(b.Columns)
-	if b.Rows >= maxRows || b.size >= b.options.BatchBytes {
-		return b.emit()
-	}
-	if b.Counts.Rows == foreseeRows {
-		b.makeRoom()
-	}
-	return nil
+	return b.EndRows(1, size)
 }
 
 // makeRoom sizes the columns for a whole batch at once, since to grow them row by row would leave four times as much garbage.
 func (b *Builder) makeRoom() {
-	more := min(maxRows/b.Rows-1, b.options.BatchBytes/b.size)
+	more := min((maxRows-1)/b.Rows, b.options.BatchBytes/b.size)
 	for i := range b.Columns {
 		c := &b.Columns[i]
-		c.States, c.Numbers, c.Bytes = slices.Grow(c.States, more*len(c.States)), slices.Grow(c.Numbers, more*len(c.Numbers)), slices.Grow(c.Bytes, more*len(c.Bytes))
+		const cacheLine, cacheSets = 64, 64
+		// Large buffers start on a page, so all columns would be writing to one set of the processor's cache.
+		skip := cacheLine * (i % cacheSets)
+		c.States, c.Numbers, c.Bytes = moved(c.States, more, skip), moved(c.Numbers, more, skip/8), moved(c.Bytes, more, skip)
 	}
+	b.roomy = true
+}
+
+// moved returns values with room for more times as many, after skip unused ones if they are many.
+func moved[T any](values []T, more, skip int) []T {
+	size := (1 + more) * len(values)
+	if size < 2*skip {
+		skip = 0
+	}
+	return append(make([]T, skip+size)[skip:skip], values...)
 }
 
 // Flush emits the rows that remain. The caller of a source calls it after the last row.
@@ -148,6 +152,7 @@ func (b *Builder) emit() error {
 	// Columns peak at different times, so their buffers together can outgrow any one batch.
 	if kept > 2*b.options.BatchBytes {
 		copy(b.Columns, NewColumns(b.options.Schema))
+		b.roomy = false
 	}
 	b.Rows, b.size, b.cursors = 0, 0, nil
 	return err

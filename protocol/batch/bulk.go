@@ -17,6 +17,9 @@ func (b *Builder) EndRows(rows, size int) error {
 	if b.Rows >= maxRows || b.size >= b.options.BatchBytes {
 		return b.emit()
 	}
+	if b.Rows >= foreseeRows && !b.roomy {
+		b.makeRoom()
+	}
 	return nil
 }
 

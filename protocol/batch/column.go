@@ -65,7 +65,9 @@ func (c *Column) AppendFloat64(v float64) { c.AppendNumber(int64(math.Float64bit
 // AppendBytes adds a copy of a binary value, or of text that is known to be UTF-8.
 func (c *Column) AppendBytes(v []byte) {
 	c.States = append(c.States, Present)
-	c.Bytes = append(binary.LittleEndian.AppendUint32(c.Bytes, uint32(len(v))), v...)
+	// In this form the compiler stores no pointer, which would be slow while the collector runs.
+	c.Bytes = append(c.Bytes, byte(len(v)), byte(len(v)>>8), byte(len(v)>>16), byte(len(v)>>24))
+	c.Bytes = append(c.Bytes, v...)
 }
 
 // NextBytes splits the first value off text or binary values laid out as in Column.Bytes.

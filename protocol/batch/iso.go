@@ -8,7 +8,7 @@ func (c *Column) AppendISODate(text []byte) bool {
 	if len(text) != len("2006-01-02") {
 		return false
 	}
-	days, ok := isoDays(text)
+	days, ok := ISODays(text)
 	if ok {
 		c.AppendNumber(days)
 	}
@@ -22,7 +22,7 @@ func (c *Column) AppendISOTimestamp(text []byte) bool {
 	if len(text) < secondsEnd || text[dateEnd] != ' ' && text[dateEnd] != 'T' {
 		return false
 	}
-	days, validDate := isoDays(text)
+	days, validDate := ISODays(text)
 	clock, validClock := pairs(binary.LittleEndian.Uint64(text[dateEnd+1:]), 0x3030_3a_3030_3a_3030, 0x0000_ff_0000_ff_0000)
 	hour, minute, second := int64(clock&0xff), int64(clock>>24&0xff), int64(clock>>48&0xff)
 	if !validDate || !validClock || hour > 23 || minute > 59 || second > 59 {
@@ -56,8 +56,8 @@ func pairs(word, pattern, separators uint64) (uint64, bool) {
 	return digits*10 + digits>>8, digits&separators|(digits|(digits+0x0606060606060606))&0xf0f0f0f0f0f0f0f0 == 0
 }
 
-// isoDays reads the ten bytes of a date as days since 1970.
-func isoDays(text []byte) (int64, bool) {
+// ISODays reads the ten bytes of a date as days since 1970.
+func ISODays(text []byte) (int64, bool) {
 	head, ok := pairs(binary.LittleEndian.Uint64(text), 0x2d_3030_2d_30303030, 0xff_0000_ff_00000000)
 	year, month := int64(head&0xff*100+head>>16&0xff), int64(head>>40&0xff)
 	tens, ones := text[8]-'0', text[9]-'0'
@@ -73,6 +73,7 @@ func Days(year, month, day int64) (int64, bool) {
 	if year == 0 || uint64(month-1) > 11 || day == 0 {
 		return 0, false
 	}
+	const beyond28 int64 = 0b11_10_11_10_11_11_10_11_10_11_00_11_00 // two bits for each month
 	first := daysToMonth(year, month)
-	return first + day - 1, day <= 28 || day <= daysToMonth(year, month+1)-first
+	return first + day - 1, day <= 28+beyond28>>(2*month)&3 || month == 2 && day <= daysToMonth(year, 3)-first
 }

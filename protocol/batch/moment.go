@@ -86,9 +86,8 @@ func (s *scanner) date(beforeChrist bool) int64 {
 func daysToMonth(year, month int64) int64 {
 	// Years start in March, which puts the leap day last, and are moved by whole cycles to stay positive.
 	const cycles, daysPerCycle, daysTo1970 = 25_000, 146_097, 719_468
-	if month < 3 {
-		year, month = year-1, month+12
-	}
+	early := (month - 3) >> 63
+	year, month = year+early, month+12&early
 	y := uint64(year + 400*cycles)
 	return int64(365*y+y/4-y/100+y/400) + (153*(month-3)+2)/5 - cycles*daysPerCycle - daysTo1970
 }

@@ -35,6 +35,7 @@ type Scanner struct {
 	window  *text.Window
 	line    int64
 	fields  []record.Value
+	lines   Lines
 	scratch []byte // fields that differ from their bytes in the file
 	// For each byte that ends a plain line, how much of the window is left at its next occurrence, or -1.
 	// Keeping them saves searching the window again for a byte that the file does not use.
@@ -105,13 +106,11 @@ func (s *Scanner) find(c byte, left *int) int {
 
 // split divides a line without quotes, looking at eight bytes at a time.
 func (s *Scanner) split(line []byte) {
-	const ones, low = 0x0101010101010101, 0x7f7f7f7f7f7f7f7f
 	delimiter := s.Delimiter[0]
-	pattern := ones * uint64(delimiter)
+	pattern := 0x0101010101010101 * uint64(delimiter)
 	fields, start, at := s.fields[:0], 0, 0
 	for ; at+8 <= len(line); at += 8 {
-		word := binary.LittleEndian.Uint64(line[at:]) ^ pattern
-		for found := ^(word&low + low | word | low); found != 0; found &= found - 1 {
+		for found := zeros(binary.LittleEndian.Uint64(line[at:]) ^ pattern); found != 0; found &= found - 1 {
 			end := at + bits.TrailingZeros64(found)>>3
 			fields, start = add(fields, record.Bare, line[start:end]), end+1
 		}

@@ -10,6 +10,22 @@ import (
 
 func shown(cell record.Value) bool { return len(bytes.TrimSpace(cell.Text)) > 0 }
 
+// Steady reports whether the next row is the reader's next, and is returned whole if it is Ordinary and as wide as the table.
+func (t *Table) Steady() bool {
+	return len(t.ahead) == 0 && t.pending == nil && t.footer == 0 && t.left == 0
+}
+
+// Ordinary reports whether a row that starts with this cell is sure to be neither empty, nor the header, nor a total.
+func (t *Table) Ordinary(first []byte) bool {
+	if len(first) == 0 || len(t.header) > 0 && bytes.Equal(first, t.header[0].Text) {
+		return false
+	} else if first[0]-'0' <= 9 {
+		return true
+	}
+	cell := record.Value{Text: first}
+	return shown(cell) && !isTotalLabel(&cell) && !bytes.HasPrefix(first, []byte("\ufeff"))
+}
+
 // shape returns the table's part of a row.
 func (t *Table) shape(cells []record.Value) ([]record.Value, error) {
 	if t.repeatsHeader(cells) {

@@ -52,6 +52,9 @@ type Value struct {
 	Members []Value
 }
 
+// Span is where a field lies in a text, which goes on for batch.Slack bytes after it.
+type Span struct{ Start, Size uint32 }
+
 // Blank reports whether a cell shows nothing.
 func (v *Value) Blank() bool { return v.Kind != Quoted && len(bytes.TrimSpace(v.Text)) == 0 }
 

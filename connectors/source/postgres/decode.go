@@ -5,6 +5,7 @@ import (
 	"encoding/hex"
 	"fmt"
 	"math"
+	"math/bits"
 	"time"
 
 	"outflow/protocol/batch"
@@ -25,7 +26,7 @@ func appendValue(column *batch.Column, format wireFormat, value []byte) error {
 		column.AppendNumber(int64(binary.BigEndian.Uint64(value)))
 	case format == asInt32 && size == 4:
 		column.AppendNumber(int64(int32(binary.BigEndian.Uint32(value))))
-	case format == asNumeric && size >= 8:
+	case format == asNumeric:
 		return appendNumeric(column, value)
 	case format == asDate && size == 4:
 		days := int32(binary.BigEndian.Uint32(value))
@@ -82,6 +83,9 @@ func appendUUID(column *batch.Column, value []byte) {
 // appendNumeric decodes a count of digits, the weight of the first, a sign, a display scale, and digits in base 10,000.
 func appendNumeric(column *batch.Column, value []byte) error {
 	const negative, nan, minusInfinity = 0x4000, 0xC000, 0xF000
+	if len(value) < 8 {
+		return errMalformed
+	}
 	sign := binary.BigEndian.Uint16(value[4:])
 	switch {
 	case sign == nan:
@@ -91,21 +95,20 @@ func appendNumeric(column *batch.Column, value []byte) error {
 	}
 	// places counts the decimal digits that remain down to the column's unit.
 	places := 4*(int(int16(binary.BigEndian.Uint16(value[2:])))+1) + column.Type.Scale
-	if unscaled, ok := smallNumeric(value[8:], places); ok && column.AppendSmallDecimal(unscaled, sign == negative) {
+	if unscaled, ok := smallNumeric(value, places); ok && column.AppendSmallDecimal(unscaled, sign == negative) {
 		return nil
 	}
 	var magnitude batch.Magnitude
 	exact := true
 	for digits := value[8:]; len(digits) >= 2; digits, places = digits[2:], places-4 {
-		digit := uint32(binary.BigEndian.Uint16(digits))
+		digit := uint64(binary.BigEndian.Uint16(digits))
 		if places >= 4 {
-			magnitude = magnitude.MulAdd(10_000, uint64(digit))
+			magnitude = magnitude.MulAdd(10_000, digit)
 			continue
 		}
 		kept := max(places, 0)
-		powers := [...]uint32{1, 10, 100, 1000, 10_000}
-		exact = exact && digit%powers[4-kept] == 0
-		magnitude = magnitude.MulAdd(uint64(powers[kept]), uint64(digit/powers[4-kept]))
+		exact = exact && digit%powersOfTen[4-kept] == 0
+		magnitude = magnitude.MulAdd(powersOfTen[kept], digit/powersOfTen[4-kept])
 	}
 	if !exact || !column.AppendDecimal(magnitude.Shift(places), sign == negative) {
 		return batch.Misfit(numericText(value), column.Type)
@@ -113,27 +116,31 @@ func appendNumeric(column *batch.Column, value []byte) error {
 	return nil
 }
 
-// smallNumeric does without 128-bit arithmetic and division for most values: those below 10^15 units.
-func smallNumeric(digits []byte, places int) (unscaled uint64, ok bool) {
-	if places > 15 || places < 2*len(digits)-3 {
+// smallNumeric takes most values: those below 10^16 units, of up to four digits. It has no loop, since the
+// processor cannot foresee the number of digits.
+func smallNumeric(value []byte, places int) (unscaled uint64, ok bool) {
+	size := uint(len(value) - 8)
+	if size > 8 || size%2 != 0 || uint(places-1) >= 16 {
 		return 0, false
 	}
-	for ; len(digits) >= 2; digits, places = digits[2:], places-4 {
-		unscaled = unscaled*10_000 + uint64(binary.BigEndian.Uint16(digits))
-	}
-	switch places {
-	case -1:
-		return unscaled / 10, unscaled%10 == 0
-	case -2:
-		return unscaled / 100, unscaled%100 == 0
-	case -3:
-		return unscaled / 1000, unscaled%1000 == 0
-	}
-	for ; places > 0; places-- {
-		unscaled *= 10
-	}
-	return unscaled, true
+	word := binary.BigEndian.Uint64(value[size:]) << (64 - 8*size)
+	pairs := word>>16&0xffff_0000_ffff*10_000 + word&0xffff_0000_ffff
+	// An exact quotient is a product with the divisor's inverse, and any other such product is too large.
+	zeros := 16 - places
+	unscaled = bits.RotateLeft64((pairs>>32*100_000_000+pairs&0xffff_ffff)*inversesOfFive[zeros], -zeros)
+	return unscaled, unscaled < powersOfTen[places]
 }
+
+// inversesOfFive are those of its powers, modulo 2^64.
+var inversesOfFive = func() (inverses [16]uint64) {
+	inverses[0] = 1
+	for i := range inverses[1:] {
+		inverses[i+1] = inverses[i] * 0xcccc_cccc_cccc_cccd
+	}
+	return inverses
+}()
+
+var powersOfTen = [...]uint64{1, 1e1, 1e2, 1e3, 1e4, 1e5, 1e6, 1e7, 1e8, 1e9, 1e10, 1e11, 1e12, 1e13, 1e14, 1e15, 1e16}
 
 // numericText is for the rare number that exceeds its declared type, as a foreign table's may.
 func numericText(value []byte) string {

@@ -24,6 +24,8 @@ type rowDecoder struct {
 	formats   []wireFormat
 	codes     []int16
 	into      *batch.Builder
+	runs      batch.Runs
+	run       run
 }
 
 func newRowDecoder(selection *source.Selection, into *batch.Builder) *rowDecoder {
@@ -68,6 +70,14 @@ func (d *rowDecoder) query(ctx context.Context, conn *pgconn.PgConn, sql string)
 func (d *rowDecoder) answer(ctx context.Context, in *source.Taker) (ready bool, err error) {
 	var failure error
 	for arrived, sent := int64(0), int64(-1); ; {
+		if d.runs.Due() {
+			rows, err := d.addRun(in)
+			if arrived += int64(rows); err != nil {
+				return false, err
+			} else if rows > 0 {
+				continue
+			}
+		}
 		header, err := in.Take(5)
 		var kind byte
 		var body []byte
@@ -108,6 +118,11 @@ func (d *rowDecoder) answer(ctx context.Context, in *source.Taker) (ready bool, 
 	}
 }
 
+func (d *rowDecoder) element(i int) wireFormat {
+	return d.selection.Columns[i].Detail.(*columnType).element.format
+}
+
+// row adds one row, whatever it holds.
 func (d *rowDecoder) row(data []byte) (err error) {
 	columns, size := d.into.Columns[:len(d.formats)], len(data)-4*len(d.formats)
 	for i, format := range d.formats {
@@ -115,16 +130,7 @@ func (d *rowDecoder) row(data []byte) (err error) {
 			return errMalformed
 		}
 		column, length := &columns[i], int(int32(binary.BigEndian.Uint32(data)))
-		// With a constant length the processor need not wait for it, to go on to the next value.
 		switch data = data[4:]; {
-		case format == asBits64 && length == 8 && len(data) >= 8:
-			column.AppendNumber(int64(binary.BigEndian.Uint64(data)))
-			data = data[8:]
-			continue
-		case format == asInt32 && length == 4 && len(data) >= 4:
-			column.AppendNumber(int64(int32(binary.BigEndian.Uint32(data))))
-			data = data[4:]
-			continue
 		case length < 0:
 			column.AppendNull()
 			continue
@@ -133,14 +139,11 @@ func (d *rowDecoder) row(data []byte) (err error) {
 		}
 		value := data[:length]
 		switch data = data[length:]; format {
-		case asBytes:
-			column.AppendBytes(value)
-			continue
 		case asConverted:
 			err = d.selection.Columns[i].AppendText(d.into, i, value)
 		case asArray:
-			size += 2 * length // small elements grow in a column
-			err = appendArray(column, d.selection.Columns[i].Detail.(*columnType).element.format, value)
+			size += (arrayGrowth - 1) * length
+			err = appendArray(column, d.element(i), value)
 		default:
 			err = appendValue(column, format, value)
 		}
