@@ -24,7 +24,8 @@ type blocks struct {
 	store storage.Reader
 	path  string
 	size  int64
-	most  int // blocks held
+	unit  int64 // the size of a block
+	most  int   // blocks held
 	// streams is how many columns are being read.
 	streams int
 	held    map[int64]*block
@@ -32,9 +33,32 @@ type blocks struct {
 }
 
 type block struct {
-	data *[blockSize]byte
+	data []byte
 	used int
 	run  int // how many were fetched with it
+}
+
+// expect prepares for some columns to be read side by side, within a share of memory.
+// Each must keep a block, or the whole file would be fetched again for every page.
+func (b *blocks) expect(columns, share int) {
+	const leastBlock = 1 << 10
+	room := int64(share) * 2 / 5
+	switch b.streams = columns; {
+	case 2*columns <= b.most:
+	case b.size <= room:
+		b.streams, b.most = 1, int(b.size/blockSize)+mostAtOnce+1
+	default:
+		b.evict(0)
+		b.unit = min(max(room/int64(2*columns), leastBlock), blockSize)
+		b.most = int(room / b.unit)
+	}
+}
+
+func (b *blocks) newBlock() []byte {
+	if b.unit == blockSize {
+		return spareBlocks.Get()[:]
+	}
+	return make([]byte, b.unit)
 }
 
 func (b *blocks) ReadAt(p []byte, offset int64) (n int, err error) {
@@ -43,17 +67,17 @@ func (b *blocks) ReadAt(p []byte, offset int64) (n int, err error) {
 		if at < 0 || at >= b.size {
 			return n, io.EOF
 		}
-		number := at / blockSize
+		number := at / b.unit
 		if b.held[number] == nil {
-			if err := b.fetch(number, (len(p)-n)/blockSize+1); err != nil {
+			if err := b.fetch(number, (len(p)-n)/int(b.unit)+1); err != nil {
 				return n, err
 			}
 		}
 		b.clock++
 		b.held[number].used = b.clock
-		n += copy(p[n:], b.held[number].data[at%blockSize:min(blockSize, b.size-number*blockSize)])
+		n += copy(p[n:], b.held[number].data[at%b.unit:min(b.unit, b.size-number*b.unit)])
 		// A block that has been read to its end is the first to go.
-		if (offset+int64(n))/blockSize > number {
+		if (offset+int64(n))/b.unit > number {
 			b.held[number].used = 0
 		}
 	}
@@ -67,19 +91,21 @@ func (b *blocks) fetch(first int64, needed int) error {
 	}
 	run = max(1, min(max(needed, min(run, b.most/b.streams-1)), mostAtOnce, b.most))
 	count := 1
-	for count < run && (first+int64(count))*blockSize < b.size && b.held[first+int64(count)] == nil {
+	for count < run && (first+int64(count))*b.unit < b.size && b.held[first+int64(count)] == nil {
 		count++
 	}
-	b.evict(b.most - count)
-	length := min(int64(count)*blockSize, b.size-first*blockSize)
-	r, err := b.store.Open(b.ctx, b.path, first*blockSize, length)
+	if len(b.held)+count > b.most {
+		b.evict(b.most - max(count, b.most/16)) // many at once, since it sorts them all
+	}
+	length := min(int64(count)*b.unit, b.size-first*b.unit)
+	r, err := b.store.Open(b.ctx, b.path, first*b.unit, length)
 	if err != nil {
 		return err
 	}
 	defer r.Close()
-	for number := first; length > 0; number, length = number+1, length-blockSize {
-		data := spareBlocks.Get()
-		if _, err := io.ReadFull(r, data[:min(blockSize, length)]); err != nil {
+	for number := first; length > 0; number, length = number+1, length-b.unit {
+		data := b.newBlock()
+		if _, err := io.ReadFull(r, data[:min(b.unit, length)]); err != nil {
 			return unexpected(err)
 		}
 		b.held[number] = &block{data, b.clock, count}
@@ -106,7 +132,9 @@ func (b *blocks) evict(keep int) {
 	}
 	slices.SortFunc(numbers, func(x, y int64) int { return b.held[x].used - b.held[y].used })
 	for _, number := range numbers[:len(numbers)-keep] {
-		spareBlocks.Put(b.held[number].data)
+		if data := b.held[number].data; len(data) == blockSize {
+			spareBlocks.Put((*[blockSize]byte)(data))
+		}
 		delete(b.held, number)
 	}
 }

@@ -29,7 +29,7 @@ func (t *Table) open(ctx context.Context, f *File) (o opened, err error) {
 	if err := f.loadGone(ctx); err != nil {
 		return o, err
 	}
-	o.blocks = &blocks{ctx: ctx, store: t.Files.Store, path: t.Files.Path(f.Name), size: f.Size, most: max(4, t.share()/4/blockSize), streams: 1, held: map[int64]*block{}, clock: 1}
+	o.blocks = &blocks{ctx: ctx, store: t.Files.Store, path: t.Files.Path(f.Name), size: f.Size, unit: blockSize, most: max(4, t.share()/4/blockSize), streams: 1, held: map[int64]*block{}, clock: 1}
 	if decoder, err := part.NewDecoder(o.blocks, f.Size); err == nil {
 		o.ours, f.Rows = decoder, decoder.Rows()
 	}
@@ -64,7 +64,7 @@ func (t *Table) read(ctx context.Context, f *File, columns batch.Schema, each fu
 func (t *Table) readOpened(ctx context.Context, f *File, o opened, columns batch.Schema, each func(b *batch.Batch, first int64) error) error {
 	var from batches
 	var stored batch.Schema
-	if o.blocks.streams = len(columns); o.ours != nil {
+	if o.blocks.expect(len(columns), t.share()); o.ours != nil {
 		o.ours.Only(func(name string) bool { return columns.Index(name) >= 0 })
 		from, stored = o.ours, o.ours.Schema
 	} else {
