@@ -1,7 +1,6 @@
 package format
 
 import (
-	"archive/zip"
 	"bytes"
 	"errors"
 	"io"
@@ -20,8 +19,8 @@ func openWorkbook(in *input, layout grid.Options) (*record.Source, error) {
 	if err != nil {
 		return nil, err
 	}
-	archive, err := zip.NewReader(content, size)
-	if err != nil && !errors.Is(err, zip.ErrInsecurePath) { // names are only compared
+	archive, err := openArchive(content, size)
+	if err != nil {
 		head := make([]byte, 4)
 		if _, _ = content.ReadAt(head, 0); bytes.Equal(head, []byte{0xd0, 0xcf, 0x11, 0xe0}) {
 			return nil, fault.New(fault.Failed, "the workbook has a password, or is in the older .xls format").Fix("Save it as .xlsx without a password.")
@@ -30,7 +29,7 @@ func openWorkbook(in *input, layout grid.Options) (*record.Source, error) {
 	}
 	workbook := xlsx.New(archive, in.allowance.openEntry)
 	in.later(workbook.Close)
-	return workbook.Open(layout)
+	return workbook.Open(layout, in.ahead)
 }
 
 func openAvro(in *input, schema string) (*record.Source, error) {

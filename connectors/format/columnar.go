@@ -1,12 +1,6 @@
 package format
 
-import (
-	"context"
-	"io"
-
-	"outflow/connectors/format/parquetfile"
-	"outflow/connectors/storage"
-)
+import "io"
 
 // chooseColumns keeps a columnar file from reading what the table leaves out. It reports whether
 // every other column lands as the type that it has, so that rows can be added in runs.
@@ -45,27 +39,4 @@ func (l *loader) addRun() (added bool, err error) {
 		l.addOrigin(i, above+1, rows)
 	}
 	return true, l.into.EndRows(rows, size+rows*len(l.fileName))
-}
-
-const smallestParquetPiece = 8 << 20
-
-func (t *Table) plainParquet(name string) bool {
-	compression, plainName := compressionOf(name, t.options.Read.Compression)
-	return compression == "none" && t.formatOf(plainName) == "parquet"
-}
-
-// splitParquet cuts a file into pieces of equal length, and no more than it has row groups.
-func (t *Table) splitParquet(ctx context.Context, file storage.Object, count int64) (pieces []Piece, err error) {
-	if count > 1 {
-		err = t.each(ctx, Whole(file), func(o *opened) error {
-			count = min(count, int64(o.Columnar.(*parquetfile.Reader).Groups()))
-			return nil
-		})
-	}
-	count = max(count, 1)
-	for i := range count {
-		start := file.Size * i / count
-		pieces = append(pieces, Piece{File: file, Offset: start, Length: file.Size*(i+1)/count - start})
-	}
-	return pieces, err
 }

@@ -11,6 +11,7 @@ import (
 	"outflow/connectors/format/record"
 	"outflow/connectors/format/spelling"
 	"outflow/protocol/batch"
+	"outflow/protocol/spec"
 )
 
 // converter adds one file's values to a column, or to a part of a nested one.
@@ -19,10 +20,13 @@ type converter struct {
 	quick spelling.Quick
 	many  spelling.Many
 	style spelling.Style
+	// literal is the same for text that a program wrote as a number, a boolean or a moment.
+	literal spelling.Quick
 
 	table    *Table
 	path     string
 	kind     batch.Kind
+	typed    *batch.Type // what Typed values of that kind have
 	markup   bool
 	children []*converter
 	names    *record.Names   // of a struct's members
@@ -30,12 +34,13 @@ type converter struct {
 }
 
 func newConverter(t *Table, source *record.Source, path string, of batch.Type) *converter {
-	c := &converter{table: t, path: path, kind: of.Kind, markup: source.Markup, style: spelling.NewStyle(t.options.Read, source.CommaLikely)}
+	c := &converter{table: t, path: path, kind: of.Kind, typed: record.Number(of.Kind, 0).Type, markup: source.Markup, style: spelling.NewStyle(t.options.Read, source.CommaLikely)}
 	if quick, nulls := c.style.Quick(of), t.options.Read.NullValues; len(nulls) == 0 {
 		c.quick, c.many = quick, c.style.Many(of)
 	} else if quick != nil {
 		c.quick = func(column *batch.Column, text []byte) bool { return !c.marksNull(text) && quick(column, text) }
 	}
+	c.literal = new(spelling.NewStyle(spec.Read{DecimalMark: "point"}, false)).Quick(of)
 	for _, field := range of.Fields {
 		inner := path
 		if of.Kind == batch.Struct {
@@ -58,6 +63,23 @@ func (c *converter) learn(v *record.Value) {
 
 func (c *converter) marksNull(text []byte) bool {
 	return slices.ContainsFunc(c.table.options.Read.NullValues, func(marker string) bool { return marker == string(text) })
+}
+
+// appendExact is a shortcut for what needs no conversion, or only the plainest. It reports whether it added the value.
+func (c *converter) appendExact(column *batch.Column, v *record.Value) bool {
+	switch {
+	case v.Kind == record.Literal || v.Kind == record.Cell:
+		return c.literal != nil && len(v.Text) > 0 && c.literal(column, v.Text)
+	case v.Kind != record.Typed || v.Type != c.typed:
+		return false
+	case c.kind != batch.Text && c.kind != batch.Binary:
+		column.AppendNumber(v.Number)
+	case c.kind == batch.Binary || utf8.Valid(v.Text):
+		column.AppendBytes(v.Text)
+	default:
+		return false
+	}
+	return true
 }
 
 // appendCell adds a whole cell, or nothing if it returns an error other than batch.ErrCut.
@@ -92,6 +114,8 @@ func (c *converter) isNull(v *record.Value) bool {
 
 func (c *converter) append(column *batch.Column, v *record.Value) error {
 	switch {
+	case c.appendExact(column, v):
+		return nil
 	case c.isNull(v):
 		column.AppendNull()
 		return nil
@@ -199,8 +223,9 @@ func (c *converter) appendStruct(column *batch.Column, v *record.Value) (cut err
 		members = []record.Value{{Kind: v.Kind, Text: v.Text, Name: record.Content}}
 	}
 	clear(c.members)
+	place := -1
 	for i := range members {
-		switch place := c.names.Find(members[i].Name); {
+		switch place = c.names.FindAfter(members[i].Name, place); {
 		case place < 0:
 			if err := c.table.extra(c.path+"."+members[i].Name, true); err != nil {
 				return err

@@ -18,6 +18,9 @@ var errEnough = errors.New("enough has been read")
 
 // discover returns a file's columns, or none if it is empty, and whether its records name their own.
 func (t *Table) discover(ctx context.Context, object storage.Object) (found batch.Schema, sparse bool, err error) {
+	if found = t.surveyInPieces(ctx, object); len(found) > 0 {
+		return found, true, nil
+	}
 	err = t.each(ctx, Whole(object), func(file *opened) error {
 		if found, sparse = file.Columns, file.Columns == nil; sparse {
 			var err error
@@ -39,29 +42,35 @@ func (t *Table) discover(ctx context.Context, object storage.Object) (found batc
 // survey reads all records, and returns the columns that hold every one of their values.
 func (t *Table) survey(ctx context.Context, file *opened) (batch.Schema, error) {
 	root := shape{budget: new(mostShapes)}
-	for records := 0; ; records++ {
+	records, err := root.addRecords(ctx, file)
+	if err != nil {
+		return nil, file.fail(err)
+	}
+	fields := root.fields(file.Markup, 0)
+	t.bare = t.bare || t.options.Adds && records > 0 && len(fields) == 0
+	for _, field := range fields {
+		if records == 1 && field.Type.Kind == batch.List && innermost(&field.Type).Kind == batch.Struct {
+			t.note("The first file is one record. To make a row of each element of %s, name it in `read.record`.", field.Name)
+		}
+	}
+	return fields, nil
+}
+
+func (s *shape) addRecords(ctx context.Context, file *opened) (records int, err error) {
+	for ; ctx.Err() == nil; records++ {
 		values, err := file.Next()
 		if _, bad := errors.AsType[*record.BadRow](err); bad {
 			continue // it is refused when the file is read
+		} else if errors.Is(err, io.EOF) {
+			return records, nil
+		} else if err != nil {
+			return 0, err
 		}
-		if errors.Is(err, io.EOF) {
-			fields := root.fields(file.Markup, 0)
-			t.bare = t.bare || t.options.Adds && records > 0 && len(fields) == 0
-			for _, field := range fields {
-				if records == 1 && field.Type.Kind == batch.List && innermost(&field.Type).Kind == batch.Struct {
-					t.note("The first file is one record. To make a row of each element of %s, name it in `read.record`.", field.Name)
-				}
-			}
-			return fields, nil
-		}
-		if err = errors.Join(err, context.Cause(ctx)); err != nil {
-			return nil, file.fail(err)
-		}
-		if root.addMembers(values, file.Markup); root.open {
-			return nil, file.fail(fault.New(fault.Failed, "the records have more than the limit of %d different names", batch.MaxColumns).
-				Fix("Check `read.record`."))
+		if s.addMembers(values, file.Markup); s.open {
+			return 0, fault.New(fault.Failed, "the records have more than the limit of %d different names", batch.MaxColumns).Fix("Check `read.record`.")
 		}
 	}
+	return 0, context.Cause(ctx)
 }
 
 const (
@@ -82,11 +91,16 @@ type shape struct {
 	open    bool // it has too many members
 	budget  *int // the shapes that may still be made
 	nested  bool
+
+	// These serve surveyInPieces. A value is local if alone does not hold of it.
+	spelled map[string]func([]byte) bool
+	alone   func([]byte) bool
+	local   bool
 }
 
 func (s *shape) child(name string) *shape {
 	*s.budget--
-	return &shape{name: name, budget: s.budget, nested: true}
+	return &shape{name: name, budget: s.budget, nested: true, alone: s.spelled[record.Key(name)]}
 }
 
 func (s *shape) add(v *record.Value, markup bool) {
@@ -107,11 +121,17 @@ func (s *shape) add(v *record.Value, markup bool) {
 			}
 		}
 	case record.Literal:
+		point, letters := false, false
+		for _, c := range v.Text {
+			if c-'0' > 9 {
+				point, letters = point || c == '.', letters || c > '9'
+			}
+		}
 		switch {
 		case v.Text[0] == 't' || v.Text[0] == 'f':
 			s.boolean = true
 			return
-		case !bytes.ContainsAny(v.Text, ".eENI"):
+		case !point && !letters:
 			s.whole = true
 			if len(v.Text) > 18 && !batch.Of(batch.Int64).Fits(v.Text) {
 				s.text = true
@@ -119,32 +139,40 @@ func (s *shape) add(v *record.Value, markup bool) {
 		default:
 			s.fraction = true
 		}
-		s.inexact = s.inexact || (len(v.Text) > 15 || bytes.ContainsAny(v.Text, "eE")) && !exactFloat(v.Text)
+		s.inexact = s.inexact || (len(v.Text) > 15 || letters && bytes.ContainsAny(v.Text, "eE")) && !exactFloat(v.Text)
 	default:
+		s.local = s.local || s.alone != nil && !s.alone(v.Text)
 		s.text = s.text || !markup || len(bytes.TrimSpace(v.Text)) > 0
 	}
 }
 
 func (s *shape) addMembers(values []record.Value, markup bool) {
+	for i, at := 0, -1; i < len(values) && !s.open; i++ {
+		name := values[i].Name
+		if at = s.names.FindAfter(name, at); at >= 0 && s.members[at].name != name && hasName(values, s.members[at].name) {
+			at = -1 // one record has both spellings, so they are two columns
+		}
+		if at < 0 {
+			if at = s.addMember(name); at < 0 {
+				return
+			}
+		}
+		s.members[at].add(&values[i], markup)
+	}
+}
+
+// addMember returns the place of a new member, or -1 if there are too many.
+func (s *shape) addMember(name string) int {
 	most := batch.MaxColumns
 	if s.nested {
 		most = mostMembers
 	}
-	for i := 0; i < len(values) && !s.open; i++ {
-		name := values[i].Name
-		at := s.names.Find(name)
-		if at >= 0 && !s.names.Has(name) && hasName(values, s.members[at].name) {
-			at = -1 // one record has both spellings, so they are two columns
-		}
-		if at < 0 {
-			if s.open = len(s.members) == most || s.nested && *s.budget <= 0; s.open {
-				return
-			}
-			at, s.members = len(s.members), append(s.members, s.child(name))
-			s.names.Add(name, at)
-		}
-		s.members[at].add(&values[i], markup)
+	if s.open = len(s.members) == most || s.nested && *s.budget <= 0; s.open {
+		return -1
 	}
+	s.names.Add(name, len(s.members))
+	s.members = append(s.members, s.child(name))
+	return len(s.members) - 1
 }
 
 func exactFloat(number []byte) bool {

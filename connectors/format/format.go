@@ -47,6 +47,8 @@ type Table struct {
 	inputs  batch.Schema // every column that a file may have, with the type to read it as
 	targets []int        // for each of inputs, its place in Schema, or -1
 	bare    bool         // Options.Adds holds, and a file has records but no field
+	// surveyed are the pieces in which the first file was read to find its columns, if its rows can be read so too.
+	surveyed []Piece
 
 	mu    sync.Mutex
 	notes []string
@@ -85,17 +87,20 @@ type Piece struct {
 	File storage.Object
 	// Offset and Length are the piece's bytes. Only Split makes a piece that is not the whole file.
 	Offset, Length int64
+	frame          *frame
 }
 
 // Whole returns the piece that is all of a file.
 func Whole(file storage.Object) Piece { return Piece{File: file, Length: file.Size} }
 
 // Split cuts a file into 1 to most pieces that hold each row once, and can be read at the same time.
-// Only large Parquet, and large, uncompressed, delimited UTF-8 are cut; for any other file nothing is read. A cut costs up to 16 MiB
+// Only a large file that is not compressed is cut, and of a small one nothing is read. A cut costs up to 16 MiB
 // of reading, so ask for a small multiple of the readers. The rows count only if every piece is read without error.
 func (t *Table) Split(ctx context.Context, file storage.Object, most int) ([]Piece, error) {
-	if t.plainParquet(file.Path) {
-		return t.splitParquet(ctx, file, min(int64(most), file.Size/smallestParquetPiece))
+	if format := t.plainFormat(file.Path); format == "parquet" || format == "avro" {
+		return t.splitDense(ctx, file, min(int64(most), file.Size/smallestDense))
+	} else if len(t.surveyed) > 0 && t.surveyed[0].File.Path == file.Path {
+		return joinPieces(t.surveyed, max(most, 1)), nil
 	}
 	return t.split(ctx, file, min(int64(most), file.Size/smallestPiece))
 }

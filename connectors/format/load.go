@@ -100,9 +100,9 @@ func (l *loader) locate(values []record.Value) error {
 	for i := range l.places {
 		l.places[i] = -1
 	}
+	i := -1
 	for place := range values {
-		i := l.names.Find(values[place].Name)
-		if i < 0 {
+		if i = l.names.FindAfter(values[place].Name, i); i < 0 {
 			if err := l.extra(values[place].Name, false); err != nil {
 				return err
 			}
@@ -134,6 +134,9 @@ func (l *loader) add(values []record.Value) error {
 		}
 		c, value := l.converters[i], &values[place]
 		if size += len(value.Text); c.quick != nil && value.Kind-record.Bare <= 1 && len(value.Text) > 0 && c.quick(column, value.Text) {
+			continue
+		}
+		if c.appendExact(column, value) {
 			continue
 		}
 		size += weight(value.Members)

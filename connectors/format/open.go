@@ -8,6 +8,7 @@ import (
 	"io"
 	"path"
 	"strings"
+	"sync"
 
 	"outflow/connectors/format/delimited"
 	"outflow/connectors/format/fixed"
@@ -68,7 +69,7 @@ func (o *opened) fail(err error) error { return fmt.Errorf("%s: %w", o.place(o.L
 
 // each calls visit for the piece, or for each entry if it is an archive. It passes over what is empty.
 func (t *Table) each(ctx context.Context, piece Piece, visit func(*opened) error) error {
-	if piece.Offset > 0 && !t.plainParquet(piece.File.Path) {
+	if piece.Offset > 0 && piece.frame == nil && t.plainFormat(piece.File.Path) != "parquet" {
 		return t.resume(ctx, piece, visit)
 	}
 	return t.unpack(ctx, piece, func(in *input) error {
@@ -80,6 +81,9 @@ func (t *Table) each(ctx context.Context, piece Piece, visit func(*opened) error
 			return fmt.Errorf("%s: %w", file.place(at.Line), at.Err)
 		} else if err != nil {
 			return fmt.Errorf("%s: %w", in.name, err)
+		}
+		if piece.Offset > 0 && piece.frame != nil {
+			file.above = sync.OnceValues(func() (int64, error) { return t.above(ctx, piece) })
 		}
 		if file.Note != "" {
 			t.note("%s", file.Note)
@@ -116,7 +120,12 @@ func (t *Table) parse(in *input, file *opened) (source *record.Source, err error
 	case "parquet":
 		return openParquet(in)
 	case "xml":
-		return xmlfile.Open(in, settings)
+		tokens, err := xmlfile.NewTokens(in, settings.Encoding)
+		if err != nil {
+			return nil, err
+		}
+		in.later(tokens.Close)
+		return xmlfile.Open(tokens, settings), nil
 	}
 	decoded, err := text.Decode(in, settings.Encoding)
 	if err != nil {

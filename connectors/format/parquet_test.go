@@ -118,8 +118,8 @@ pq.write_table(pa.table({"s": text, "d": sums, "at": pa.array([n == 9 for n in r
 
 func TestLargeParquetIsSplitByRowGroups(t *testing.T) {
 	t.Parallel()
-	store := files{"a.parquet": written(t, `pq.write_table(pa.table({"s": [f"{n:09000}" for n in range(3000)]}), path, compression="none", row_group_size=700)`)}
-	r, err := describe(t, store, "columns: {s: {type: int32}}, read: {line_column: row}")
+	store := files{"a.parquet": written(t, `pq.write_table(pa.table({"n": range(3000), "s": [f"{n:09000}" for n in range(3000)]}), path, compression="none", row_group_size=700)`)}
+	r, err := describe(t, store, "select: [n], read: {line_column: row}")
 	must(t, err)
 	pieces, err := r.Split(t.Context(), store.list()[0], 8)
 	must(t, err)

@@ -82,10 +82,6 @@ func (t *Table) resume(ctx context.Context, piece Piece, visit func(*opened) err
 	defer window.Close()
 	file.scanner = delimited.NewScanner(window, file.scanner.Dialect)
 	file.table.Continue(file.scanner)
-	file.above = sync.OnceValues(func() (int64, error) {
-		var counter text.Counter
-		_, err := io.CopyBuffer(&counter, io.NewSectionReader(content, 0, piece.Offset), make([]byte, 256<<10))
-		return counter.Lines, err
-	})
+	file.above = sync.OnceValues(func() (int64, error) { return t.above(ctx, piece) })
 	return visit(file)
 }

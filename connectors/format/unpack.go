@@ -10,8 +10,10 @@ import (
 	"path"
 	"slices"
 	"strings"
+	"sync/atomic"
 
 	"github.com/bmatcuk/doublestar/v4"
+	"github.com/klauspost/compress/flate"
 	"github.com/klauspost/compress/gzip"
 	"github.com/klauspost/compress/zstd"
 
@@ -48,7 +50,10 @@ func (t *Table) unpack(ctx context.Context, piece Piece, visit func(*input) erro
 	file := &stored{ctx: ctx, store: t.store, path: piece.File.Path, size: piece.Length}
 	defer file.close()
 	in := &input{Reader: io.NewSectionReader(file, 0, file.size), name: file.path, file: file, allowance: &allowance{ctx: ctx, most: most}}
-	if t.plainParquet(file.path) {
+	if piece.frame != nil {
+		file.size, in.file = piece.Offset+piece.Length, nil
+		in.Reader = io.MultiReader(strings.NewReader(piece.frame.head), io.NewSectionReader(file, piece.Offset, piece.Length), strings.NewReader(piece.frame.tail))
+	} else if t.plainFormat(file.path) == "parquet" {
 		file.size, in.piece = piece.File.Size, piece
 		in.Reader = io.NewSectionReader(file, 0, file.size)
 	}
@@ -68,7 +73,7 @@ func expand(in *input, compression string, visit func(*input) error) (err error)
 	case "zstd":
 		var decoder *zstd.Decoder
 		if decoder, err = zstd.NewReader(in.Reader, zstd.WithDecoderConcurrency(1), zstd.WithDecoderMaxWindow(largestWindow)); err == nil {
-			defer decoder.Close()
+			in.later(decoder.Close)
 		}
 		expanded = decoder
 	case "zip":
@@ -79,13 +84,22 @@ func expand(in *input, compression string, visit func(*input) error) (err error)
 	if err != nil {
 		return fmt.Errorf("%s: %w", in.name, damaged(compression, err))
 	}
-	in.Reader, in.file = in.allowance.limit(expanded, compression), nil
+	in.Reader, in.file = in.ahead(in.allowance.limit(expanded, compression)), nil
 	return visit(in)
 }
 
+func openArchive(r io.ReaderAt, size int64) (*zip.Reader, error) {
+	archive, err := zip.NewReader(r, size)
+	if err != nil && !errors.Is(err, zip.ErrInsecurePath) { // names are only compared and shown
+		return nil, err
+	}
+	archive.RegisterDecompressor(zip.Deflate, flate.NewReader) // which is faster than the standard one
+	return archive, nil
+}
+
 func (t *Table) unzip(in *input, visit func(*input) error) error {
-	archive, err := zip.NewReader(in.file, in.file.size)
-	if err != nil && !errors.Is(err, zip.ErrInsecurePath) { // names are only shown
+	archive, err := openArchive(in.file, in.file.size)
+	if err != nil {
 		return fmt.Errorf("%s: %w", in.name, damaged("zip", err))
 	}
 	pattern := t.options.Read.Entries
@@ -106,7 +120,7 @@ func (t *Table) unzip(in *input, visit func(*input) error) error {
 		}
 		var compression string
 		compression, inner.plainName = compressionOf(entry.Name, "")
-		if inner.Reader = content; entry.UncompressedSize64 > 0 {
+		if inner.Reader = inner.ahead(content); entry.UncompressedSize64 > 0 {
 			if err := expand(inner, compression, visit); err != nil {
 				return err
 			}
@@ -117,8 +131,9 @@ func (t *Table) unzip(in *input, visit func(*input) error) error {
 
 // allowance is how far all that is compressed in one file may expand.
 type allowance struct {
-	ctx        context.Context
-	most, used int64
+	ctx  context.Context
+	most int64
+	used atomic.Int64
 }
 
 func (a *allowance) exceeded() error {
@@ -132,7 +147,7 @@ func (a *allowance) openEntry(entry *zip.File) (io.Reader, error) {
 	if entry.Flags&encrypted != 0 {
 		return nil, fault.New(fault.Failed, "the entry is encrypted").Fix("Deliver the archive without a password.")
 	}
-	if entry.UncompressedSize64 > uint64(max(a.most-a.used, 0)) {
+	if entry.UncompressedSize64 > uint64(max(a.most-a.used.Load(), 0)) {
 		return nil, a.exceeded()
 	}
 	content, err := entry.Open()
@@ -145,7 +160,7 @@ func (a *allowance) openEntry(entry *zip.File) (io.Reader, error) {
 func (a *allowance) limit(r io.Reader, compression string) io.Reader {
 	return readerFunc(func(p []byte) (int, error) {
 		n, err := r.Read(p)
-		if a.used += int64(n); a.used > a.most {
+		if a.used.Add(int64(n)) > a.most {
 			return 0, a.exceeded()
 		}
 		if err != nil && err != io.EOF {

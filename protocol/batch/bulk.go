@@ -22,30 +22,3 @@ func (b *Builder) EndRows(rows, size int) error {
 	}
 	return nil
 }
-
-// AppendScaled is FormatDecimal without a big.Int.
-func AppendScaled(out []byte, unscaled int64, scale int) []byte {
-	magnitude := uint64(unscaled)
-	if unscaled < 0 {
-		out, magnitude = append(out, '-'), -magnitude
-	}
-	var digits [20]byte
-	at := len(digits)
-	for ; magnitude > 0; magnitude /= 10 {
-		at--
-		digits[at] = '0' + byte(magnitude%10)
-	}
-	point := len(digits) - scale
-	if at < point {
-		out, at = append(out, digits[at:point]...), point
-	} else {
-		out = append(out, '0')
-	}
-	if scale > 0 {
-		out = append(out, '.')
-	}
-	for ; point < at; point++ {
-		out = append(out, '0')
-	}
-	return append(out, digits[at:]...)
-}

@@ -3,7 +3,6 @@ package avrofile
 
 import (
 	"cmp"
-	"errors"
 	"fmt"
 	"io"
 	"maps"
@@ -14,7 +13,6 @@ import (
 
 	"github.com/google/uuid"
 	"github.com/twmb/avro"
-	"github.com/twmb/avro/ocf"
 
 	"outflow/connectors/format/record"
 	"outflow/internal/fault"
@@ -23,7 +21,12 @@ import (
 
 // Reader is a record.Reader of a file's records.
 type Reader struct {
-	file    *ocf.Reader
+	file    *container
+	schema  *avro.Schema
+	direct  []shortcut // for each column, or nil
+	block   []byte     // the records that remain of it
+	left    int64
+	text    []byte // of the values in hand that are not in the block
 	columns batch.Schema
 	whole   bool // the file holds plain values, which make one column
 	count   int64
@@ -33,55 +36,89 @@ type Reader struct {
 // Open starts on a file. If schema is not empty, records are resolved to it by Avro's rules.
 func Open(r io.Reader, schema string) (*Reader, *record.Source, error) {
 	var wanted *avro.Schema
-	var options []ocf.ReaderOpt
 	if schema != "" {
 		var err error
 		if wanted, err = avro.Parse(schema); err != nil {
 			return nil, nil, fault.New(fault.Invalid, "read.schema: %w", err).Fix("Give the text of an .avsc file.")
 		}
-		options = append(options, ocf.WithReaderSchema(wanted))
 	}
-	file, err := ocf.NewReader(r, options...)
-	if _, ok := errors.AsType[*avro.CompatibilityError](err); ok {
-		return nil, nil, fault.New(fault.Failed, "the file's schema does not resolve to `read.schema`: %w", err).
-			Fix("Give a field that the file lacks a default, and one that was renamed an alias.")
-	} else if err != nil {
+	file, err := openContainer(r)
+	if err != nil {
 		return nil, nil, err
 	}
-	root := (&translator{named: map[string]batch.Type{}}).translate(cmp.Or(wanted, file.Schema()).Root(), "")
-	reader := &Reader{file: file, columns: root.Fields, whole: root.Kind != batch.Struct}
+	written, err := avro.Parse(file.meta["avro.schema"])
+	if err != nil {
+		return nil, nil, fmt.Errorf("its schema is not valid: %s", err.Error())
+	}
+	node := cmp.Or(wanted, written).Root()
+	root := (&translator{named: map[string]batch.Type{}}).translate(node, "")
+	if size(root, mostFields) > mostFields {
+		return nil, nil, fault.New(fault.Failed, "the schema has more than the limit of %d fields", mostFields).Fix("Choose some with `read.schema`.")
+	}
+	reader := &Reader{file: file, schema: written, columns: root.Fields, whole: root.Kind != batch.Struct}
 	if reader.whole {
 		reader.columns = batch.Schema{{Name: record.Content, Type: root}}
 	}
-	if size(root, mostFields) > mostFields {
-		reader.Close()
-		return nil, nil, fault.New(fault.Failed, "the schema has more than the limit of %d fields", mostFields).Fix("Choose some with `read.schema`.")
+	if wanted == nil {
+		reader.direct = reader.shortcuts(node)
+	} else if reader.schema, err = avro.Resolve(written, wanted); err != nil {
+		return nil, nil, fault.New(fault.Failed, "the file's schema does not resolve to `read.schema`: %w", err).
+			Fix("Give a field that the file lacks a default, and one that was renamed an alias.")
 	}
-	return reader, &record.Source{Reader: reader, Columns: reader.columns, Unit: "record"}, nil
+	reader.values = make([]record.Value, len(reader.columns))
+	return reader, &record.Source{Reader: reader, Columns: reader.columns, Unit: "record"}, file.chooseCodec()
 }
 
 // Close releases the decompressor.
-func (r *Reader) Close() { _ = r.file.Close() }
+func (r *Reader) Close() {
+	if r.file.codec != nil {
+		_ = r.file.codec.Close()
+	}
+}
 
 // Line implements record.Reader.
 func (r *Reader) Line() int64 { return r.count }
 
 // Next implements record.Reader.
-func (r *Reader) Next() ([]record.Value, error) {
-	var datum any
-	r.count++
-	if err := r.file.Decode(&datum); err != nil {
-		return nil, err
+func (r *Reader) Next() (_ []record.Value, err error) {
+	for r.count++; r.left == 0; {
+		if r.left, err = r.file.next(); err == nil && r.left > 0 {
+			r.block, err = r.file.expand()
+		}
+		if err != nil {
+			return nil, err
+		} else if r.left > int64(len(r.block))+mostEmpty {
+			return nil, errBlock
+		}
 	}
+	rest, ok := r.block, r.direct != nil
+	r.text = r.text[:0]
+	for i := 0; ok && i < len(r.direct); i++ {
+		rest, ok = r.direct[i](rest, &r.values[i])
+	}
+	if !ok {
+		if rest, err = r.decode(); err != nil {
+			return nil, fmt.Errorf("a record cannot be decoded: %s", err.Error()) // its io.EOF is not the end of the rows
+		}
+	}
+	if r.block, r.left = rest, r.left-1; r.left == 0 && len(rest) > 0 {
+		return nil, errBlock
+	}
+	return r.values, nil
+}
+
+// decode has the library read a whole record.
+func (r *Reader) decode() (rest []byte, err error) {
+	var datum any
+	rest, err = r.schema.Decode(r.block, &datum)
 	members, _ := datum.(map[string]any)
-	r.values = r.values[:0]
-	for _, column := range r.columns {
+	for i, column := range r.columns {
 		if !r.whole {
 			datum = members[column.Name]
 		}
-		r.values = append(r.values, valueOf(datum, column.Type))
+		r.values[i] = valueOf(datum, column.Type)
 	}
-	return r.values, nil
+	return rest, err
 }
 
 // valueOf converts a decoded value. Its type is Text inside a union of several types, and where a record contains itself.

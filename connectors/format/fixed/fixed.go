@@ -3,6 +3,7 @@ package fixed
 
 import (
 	"bytes"
+	"encoding/binary"
 	"unicode/utf8"
 
 	"outflow/connectors/format/grid"
@@ -55,13 +56,16 @@ func (r *reader) Next() ([]record.Value, error) {
 	if err != nil {
 		return nil, err
 	}
-	length := utf8.RuneCount(line)
-	if r.offsets = r.offsets[:0]; length != len(line) {
-		for offset := range string(line) {
-			if r.offsets = append(r.offsets, offset); len(r.offsets) > r.width {
-				break
+	length := len(line)
+	if r.offsets = r.offsets[:0]; !ascii(line) {
+		for offset, c := range line { // which is valid UTF-8
+			if utf8.RuneStart(c) {
+				if r.offsets = append(r.offsets, offset); len(r.offsets) > r.width {
+					break
+				}
 			}
 		}
+		length = len(r.offsets) // or more, which matters to no field
 	}
 	offset := func(character int) int {
 		if character >= length {
@@ -76,12 +80,33 @@ func (r *reader) Next() ([]record.Value, error) {
 		if s.start >= length && !r.settings.PadShortRows {
 			break
 		}
-		r.fields = append(r.fields, record.Value{Kind: record.Bare, Text: bytes.Trim(line[offset(s.start):offset(s.end)], " ")})
+		r.fields = append(r.fields, record.Value{Kind: record.Bare, Text: trim(line[offset(s.start):offset(s.end)])})
 	}
 	if rest := bytes.TrimSpace(line[offset(r.width):]); len(rest) > 0 && !r.settings.IgnoreExtraColumns || len(r.fields) == 0 {
 		r.fields = append(r.fields, record.Value{Kind: record.Bare, Text: bytes.TrimSpace(line[offset(r.width*min(len(r.fields), 1)):])})
 	}
 	return r.fields, nil
+}
+
+func ascii(line []byte) bool {
+	var seen uint64
+	for ; len(line) >= 8; line = line[8:] {
+		seen |= binary.LittleEndian.Uint64(line)
+	}
+	for _, c := range line {
+		seen |= uint64(c)
+	}
+	return seen&0x8080808080808080 == 0
+}
+
+func trim(field []byte) []byte {
+	for len(field) > 0 && field[len(field)-1] == ' ' {
+		field = field[:len(field)-1]
+	}
+	for len(field) > 0 && field[0] == ' ' {
+		field = field[1:]
+	}
+	return field
 }
 
 func (r *reader) nextLine() ([]byte, error) {

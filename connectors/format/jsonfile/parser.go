@@ -2,8 +2,10 @@ package jsonfile
 
 import (
 	"bytes"
+	"encoding/binary"
 	"errors"
 	"fmt"
+	"math/bits"
 	"strconv"
 	"strings"
 	"unicode/utf16"
@@ -24,11 +26,17 @@ type parser struct {
 	at    int
 	final bool
 
-	root    record.Value
 	open    []record.Value // members of the arrays and objects being read
 	closed  []record.Value // members of those that are complete
 	scratch []byte
-	names   map[string]string
+	names   map[string]*known
+	last    *known // the name that was read last
+}
+
+// known is a name that has been met.
+type known struct {
+	name, written string // the latter from its first quote to its colon
+	next          *known // what followed it last time
 }
 
 func (p *parser) restart(data []byte, final bool) {
@@ -38,7 +46,7 @@ func (p *parser) restart(data []byte, final bool) {
 
 func (p *parser) skipSpace() {
 	for ; p.at < len(p.data); p.at++ {
-		if c := p.data[p.at]; c != ' ' && c != '\n' && c != '\r' && c != '\t' {
+		if c := p.data[p.at]; c > ' ' || c != ' ' && c != '\n' && c != '\r' && c != '\t' {
 			return
 		}
 	}
@@ -78,13 +86,20 @@ func (p *parser) separator(closer byte, started bool) (more bool, err error) {
 
 // name reads a member's name and the colon after it.
 func (p *parser) name() (string, error) {
+	if p.skipSpace(); p.last != nil && p.last.next != nil {
+		if next, rest := p.last.next, p.data[p.at:]; len(rest) >= len(next.written) && string(rest[:len(next.written)]) == next.written {
+			p.last, p.at = next, p.at+len(next.written)
+			return next.name, nil
+		}
+	}
 	if c, err := p.peek(); err != nil {
 		return "", err
 	} else if c != '"' {
 		return "", p.expected("a name in double quotes")
 	}
-	v, err := p.text()
-	if err != nil {
+	var v record.Value
+	start := p.at
+	if err := p.text(&v); err != nil {
 		return "", err
 	}
 	if c, err := p.peek(); err != nil {
@@ -93,86 +108,100 @@ func (p *parser) name() (string, error) {
 		return "", p.expected("a whole name and a colon")
 	}
 	p.at++
-	name, known := p.names[string(v.Text)]
-	if !known {
-		if name = string(v.Text); p.names == nil {
-			p.names = map[string]string{}
+	met := p.names[string(p.data[start:p.at])]
+	if met == nil {
+		if len(p.names) >= 4096 || p.at-start > 256 {
+			return string(v.Text), nil
+		} else if p.names == nil {
+			p.names = map[string]*known{}
 		}
-		if len(p.names) < 4096 && len(name) < 256 {
-			p.names[name] = name
-		}
+		met = &known{name: string(v.Text), written: string(p.data[start:p.at])}
+		p.names[met.written] = met
 	}
-	return name, nil
+	if p.last != nil {
+		p.last.next = met
+	}
+	p.last = met
+	return met.name, nil
 }
 
-func (p *parser) value(depth int) (record.Value, error) {
+// value reads the next value, and adds it to open.
+func (p *parser) value(name string, depth int) error {
 	c, err := p.peek()
-	switch {
-	case err != nil:
-		return record.Value{}, err
+	if err != nil {
+		return err
+	} else if len(p.open)+len(p.closed) > record.MaxValues {
+		return record.ErrTooMany
+	}
+	p.open = append(p.open, record.Value{Name: name})
+	first := len(p.open)
+	switch v := &p.open[first-1]; {
 	case c == '"':
-		return p.text()
+		return p.text(v)
 	case c != '[' && c != '{':
-		return p.literal()
+		return p.literal(v)
 	case depth == record.MaxDepth:
-		return record.Value{}, record.ErrTooDeep
+		return record.ErrTooDeep
 	}
-	v, first := record.Value{Kind: record.List}, len(p.open)
-	if p.at++; c == '{' {
-		v.Kind = record.Object
-	}
-	for {
-		if more, err := p.separator(c+2, len(p.open) > first); err != nil {
-			return v, err
+	for p.at++; ; {
+		if started := len(p.open) > first; started && p.at < len(p.data) && p.data[p.at] == ',' {
+			p.at++
+		} else if more, err := p.separator(c+2, started); err != nil {
+			return err
 		} else if !more {
 			break
 		}
-		var name string
-		if c == '{' {
+		if name = ""; c == '{' {
 			if name, err = p.name(); err != nil {
-				return v, err
+				return err
 			}
 		}
-		member, err := p.value(depth + 1)
-		if err != nil {
-			return v, err
+		if err := p.value(name, depth+1); err != nil {
+			return err
 		}
-		if member.Name = name; len(p.open)+len(p.closed) >= record.MaxValues {
-			return v, record.ErrTooMany
-		}
-		p.open = append(p.open, member)
 	}
-	start := len(p.closed)
-	p.closed, p.open = append(p.closed, p.open[first:]...), p.open[:first]
-	v.Members = p.closed[start:]
-	return v, nil
+	v := &p.open[first-1]
+	if v.Kind, v.Members = record.List, p.open[first:]; c == '{' {
+		v.Kind = record.Object
+	}
+	if depth > 0 { // the members of the outermost can stay where they are
+		start := len(p.closed)
+		p.closed, p.open = append(p.closed, v.Members...), p.open[:first]
+		v.Members = p.closed[start:]
+	}
+	return nil
 }
 
-func (p *parser) literal() (record.Value, error) {
-	end := p.at
-	for end < len(p.data) && (p.data[end]|0x20-'a' < 26 || p.data[end]-'0' <= 9 || strings.IndexByte("+-.", p.data[end]) >= 0) {
-		end++
+func (p *parser) literal(v *record.Value) error {
+	rest, size := p.data[p.at:], 0
+	for size < len(rest) && rest[size]-'0' <= 9 {
+		size++
 	}
-	if end == len(p.data) && !p.final {
-		return record.Value{}, errMore
+	digits := size
+	for size < len(rest) && (rest[size]-'0' <= 9 || rest[size]|0x20-'a' < 26 || rest[size] == '.' || rest[size] == '-' || rest[size] == '+') {
+		size++
 	}
-	v := record.Value{Kind: record.Literal, Text: p.data[p.at:end]}
-	switch string(v.Text) {
-	case "null":
-		v = record.Value{}
-	case "true", "false", "NaN", "Infinity", "-Infinity": // Python writes the last three
-	default:
-		if !isNumber(v.Text) {
-			return v, p.expected("a value")
+	if size == len(rest) && !p.final {
+		return errMore
+	}
+	if v.Kind, v.Text = record.Literal, rest[:size]; digits == 0 || digits < size || rest[0] == '0' {
+		switch string(v.Text) {
+		case "null":
+			v.Kind, v.Text = record.Null, nil
+		case "true", "false", "NaN", "Infinity", "-Infinity": // Python writes the last three
+		default:
+			if !isNumber(v.Text) {
+				return p.expected("a value")
+			}
 		}
 	}
-	p.at = end
-	return v, nil
+	p.at += size
+	return nil
 }
 
 func isNumber(text []byte) bool {
-	take := func(choices string) bool {
-		taken := len(text) > 0 && strings.IndexByte(choices, text[0]) >= 0
+	take := func(one, other byte) bool {
+		taken := len(text) > 0 && (text[0] == one || text[0] == other)
 		if taken {
 			text = text[1:]
 		}
@@ -185,35 +214,49 @@ func isNumber(text []byte) bool {
 		}
 		return len(text) < before
 	}
-	take("-")
-	if !take("0") && !digits() || take(".") && !digits() {
+	take('-', '-')
+	if !take('0', '0') && !digits() || take('.', '.') && !digits() {
 		return false
 	}
-	if take("eE") {
-		take("+-")
+	if take('e', 'E') {
+		take('+', '-')
 		return digits() && len(text) == 0
 	}
 	return len(text) == 0
 }
 
-func (p *parser) text() (record.Value, error) {
+// skipPlain passes bytes that stand for themselves in a string, eight at a time. It may stop early near the end.
+func skipPlain(data []byte, at int) int {
+	const ones, tops = 0x0101010101010101, 0x8080808080808080
+	for ; at+8 <= len(data); at += 8 {
+		word := binary.LittleEndian.Uint64(data[at:])
+		if found := (((word ^ ones*'"') - ones) | ((word ^ ones*'\\') - ones) | (word - ones*' ')) &^ word & tops; found != 0 {
+			return at + bits.TrailingZeros64(found)/8
+		}
+	}
+	return min(at, len(data))
+}
+
+func (p *parser) text(v *record.Value) error {
 	start, escaped := p.at+1, false
-	for at := start; at < len(p.data); at++ {
+	for at := skipPlain(p.data, start); at < len(p.data); at = skipPlain(p.data, at+1) {
 		switch c := p.data[at]; {
 		case c == '"' && escaped:
 			p.at = at + 1
-			return p.unescape(p.data[start:at])
+			plain, err := p.unescape(p.data[start:at])
+			v.Kind, v.Text = plain.Kind, plain.Text
+			return err
 		case c == '"':
-			p.at = at + 1
-			return record.Value{Kind: record.Quoted, Text: p.data[start:at]}, nil
+			v.Kind, v.Text, p.at = record.Quoted, p.data[start:at], at+1
+			return nil
 		case c == '\\':
 			at, escaped = at+1, true
 		case c < ' ':
 			p.at = at
-			return record.Value{}, p.expected("a closing quote or an escape")
+			return p.expected("a closing quote or an escape")
 		}
 	}
-	return record.Value{}, p.ended()
+	return p.ended()
 }
 
 func (p *parser) unescape(text []byte) (record.Value, error) {

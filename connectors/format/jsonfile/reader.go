@@ -144,8 +144,8 @@ func (r *reader) enter(matched int, inArray bool) (start int, v *record.Value, e
 		r.frames, r.at = append(r.frames, frame{closer: c + 2, matched: matched}), r.at+1
 		return start, nil, nil
 	}
-	if r.root, err = r.value(0); err != nil || !arrived || r.root.Kind == record.Null && !inArray && matched > 0 {
+	if err = r.value("", 0); err != nil || !arrived || r.open[0].Kind == record.Null && !inArray && matched > 0 {
 		return start, nil, err
 	}
-	return start, &r.root, nil
+	return start, &r.open[0], nil
 }

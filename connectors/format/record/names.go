@@ -21,7 +21,10 @@ func Key(name string) string {
 }
 
 // Names finds fields by name. The zero value is empty.
-type Names struct{ exact, loose map[string]int }
+type Names struct {
+	exact, loose map[string]int
+	list         []string
+}
 
 // NamesOf returns the names of the fields.
 func NamesOf(fields []batch.Field) *Names {
@@ -32,23 +35,17 @@ func NamesOf(fields []batch.Field) *Names {
 	return names
 }
 
-// Add gives a name its position.
+// Add gives a name its position, which is the next.
 func (n *Names) Add(name string, position int) {
 	if n.exact == nil {
 		n.exact, n.loose = map[string]int{}, map[string]int{}
 	}
-	n.exact[name] = position
+	n.exact[name], n.list = position, append(n.list, name)
 	key := Key(name)
 	if _, taken := n.loose[key]; taken {
 		position = -1
 	}
 	n.loose[key] = position
-}
-
-// Has reports whether the name was added in just this spelling.
-func (n *Names) Has(name string) bool {
-	_, ok := n.exact[name]
-	return ok
 }
 
 // Find returns the position of the name, or else of the only one with the same Key, or -1.
@@ -60,4 +57,12 @@ func (n *Names) Find(name string) int {
 		return i
 	}
 	return -1
+}
+
+// FindAfter is Find for a name that probably follows the one at a position, as the values of most records do.
+func (n *Names) FindAfter(name string, before int) int {
+	if next := before + 1; next < len(n.list) && n.list[next] == name {
+		return next
+	}
+	return n.Find(name)
 }

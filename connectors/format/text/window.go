@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"errors"
 	"io"
+	"slices"
 	"sync"
 	"unicode/utf8"
 
@@ -77,10 +78,7 @@ func (w *Window) Fill() error {
 // Line consumes a line, and returns it without its end, which is LF, CRLF or CR. After the last it returns io.EOF.
 func (w *Window) Line() ([]byte, error) {
 	for {
-		end := bytes.IndexAny(w.Data, "\r\n")
-		if end < 0 {
-			end = len(w.Data)
-		}
+		end := lineEnd(w.Data)
 		if size, known := w.LineEnd(end); known {
 			if len(w.Data) == 0 {
 				return nil, io.EOF
@@ -94,6 +92,23 @@ func (w *Window) Line() ([]byte, error) {
 			return nil, err
 		}
 	}
+}
+
+// lineEnd returns the place of the first LF or CR, or the length of text. It looks a short way at a time,
+// so that a file with only one of them is not searched to its end for the other.
+func lineEnd(text []byte) (at int) {
+	for part := range slices.Chunk(text, 512) {
+		size := len(part)
+		for _, end := range []byte("\n\r") {
+			if i := bytes.IndexByte(part, end); i >= 0 {
+				part = part[:i]
+			}
+		}
+		if at += len(part); len(part) < size {
+			break
+		}
+	}
+	return at
 }
 
 // LineEnd returns the size of the line end at Data[at], which may be the end of Data, if that is known without more text.

@@ -71,7 +71,7 @@ const (
 
 func (w *Workbook) glance(s sheet) (content, error) {
 	const mostRemarks = 20
-	rows, err := w.rows(s, spec.Read{})
+	rows, err := w.rows(s, spec.Read{}, nil)
 	if err != nil {
 		return nothing, err
 	}

@@ -1,7 +1,6 @@
 package xlsx
 
 import (
-	"encoding/xml"
 	"fmt"
 	"math"
 	"regexp"
@@ -10,6 +9,7 @@ import (
 	"time"
 
 	"outflow/connectors/format/xmlfile"
+	"outflow/protocol/batch"
 )
 
 // style is what a cell's number format makes of its number.
@@ -25,14 +25,14 @@ const (
 
 func (w *Workbook) loadStyles(part string) error {
 	custom, section := map[int]style{}, ""
-	return w.walk(part, func(tokens *xmlfile.Tokens, e xml.StartElement) error {
-		if tokens.Depth == 2 {
+	return w.walk(part, func(e *xmlfile.Tokens) error {
+		if e.Depth == 2 {
 			section = e.Name.Local
 		}
-		id, _ := strconv.Atoi(xmlfile.Attribute(e, "numFmtId"))
+		id, _ := strconv.Atoi(e.Attribute("numFmtId"))
 		switch {
 		case section == "numFmts" && e.Name.Local == "numFmt":
-			custom[id] = styleOf(xmlfile.Attribute(e, "formatCode"))
+			custom[id] = styleOf(e.Attribute("formatCode"))
 		case section == "cellXfs" && e.Name.Local == "xf":
 			s, ok := custom[id]
 			if !ok {
@@ -107,9 +107,9 @@ func appendMoment(out []byte, serial float64, s style, from1904 bool) ([]byte, b
 	case millis > 0 && millis/day < leapDayOf1900:
 		millis += day // Excel counts a 29 February 1900
 	}
-	layout := "2006-01-02 15:04:05.999"
+	micros := 1000 * (epoch.UnixMilli() + millis)
 	if s == date && millis%day == 0 {
-		layout = time.DateOnly
+		return batch.AppendMoment(out, batch.Date, micros/(1000*day), ' '), true
 	}
-	return time.UnixMilli(epoch.UnixMilli()+millis).UTC().AppendFormat(out, layout), true
+	return batch.AppendMoment(out, batch.TimestampNTZ, micros, ' '), true
 }

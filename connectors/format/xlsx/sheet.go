@@ -3,9 +3,9 @@ package xlsx
 import (
 	"bytes"
 	"cmp"
-	"encoding/xml"
 	"io"
 	"math"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -28,11 +28,14 @@ type rows struct {
 	column int
 	cells  []record.Value
 	text   []byte // of all the cells
-	raw    []byte
+
+	// Of the cell in hand.
+	raw, reference, sort []byte
+	style                style
 }
 
-func (w *Workbook) rows(of sheet, settings spec.Read) (*rows, error) {
-	tokens, err := w.tokens(of.part)
+func (w *Workbook) rows(of sheet, settings spec.Read, wrap func(io.Reader) io.Reader) (*rows, error) {
+	tokens, err := w.tokens(of.part, wrap)
 	r := &rows{Workbook: w, tokens: tokens, left: 1, right: mostColumns, bottom: math.MaxInt64, trim: settings.Trim}
 	if m := spec.CellRange.FindStringSubmatch(settings.Range); m != nil {
 		r.left, r.right = columnOf(m[1]), cmp.Or(columnOf(m[3]), r.right)
@@ -47,7 +50,7 @@ func (w *Workbook) rows(of sheet, settings spec.Read) (*rows, error) {
 }
 
 // columnOf returns the column of a reference such as AB12, or 0.
-func columnOf(reference string) (column int) {
+func columnOf[T string | []byte](reference T) (column int) {
 	for i := 0; i < min(len(reference), 4) && reference[i]|0x20-'a' < 26; i++ {
 		column = column*26 + int(reference[i]|0x20-'a') + 1
 	}
@@ -60,40 +63,54 @@ func (r *rows) Next() ([]record.Value, error) {
 	r.cells, r.text = r.cells[:0], r.text[:0]
 	for r.row <= r.bottom {
 		r.tokens.Renew()
-		token, err := r.tokens.Next()
-		switch e := token.(type) {
-		case nil:
+		switch t, err := r.tokens, r.tokens.Next(); {
+		case err != nil:
 			return nil, err
-		case xml.EndElement:
-			if e.Name.Local == "row" && len(r.cells) > 0 {
-				return r.cells, nil
-			}
-		case xml.StartElement:
-			switch e.Name.Local {
-			case "row":
-				stated, _ := strconv.ParseInt(xmlfile.Attribute(e, "r"), 10, 32)
-				r.row, r.column = cmp.Or(stated, r.row+1), 0
-			case "c":
-				if err := r.cell(e); err != nil {
-					return nil, err
-				}
+		case t.Kind == xmlfile.End && t.Name.Local == "row" && len(r.cells) > 0:
+			return r.cells, nil
+		case t.Kind == xmlfile.Start && t.Name.Local == "row":
+			stated, _ := strconv.ParseInt(t.Attribute("r"), 10, 32)
+			r.row, r.column = cmp.Or(stated, r.row+1), 0
+		case t.Kind == xmlfile.Start && t.Name.Local == "c":
+			if err := r.cell(); err != nil {
+				return nil, err
 			}
 		}
 	}
 	return nil, io.EOF
 }
 
-func (r *rows) cell(e xml.StartElement) error {
-	if r.column = cmp.Or(columnOf(xmlfile.Attribute(e, "r")), r.column+1); r.column > mostColumns {
+// startCell keeps the attributes of the cell that has just started.
+func (r *rows) startCell() {
+	r.raw, r.reference, r.sort = r.raw[:0], r.reference[:0], r.sort[:0]
+	index := 0
+	for _, attribute := range slices.Backward(r.tokens.Attrs) {
+		switch name := attribute.Local; {
+		case attribute.Prefix == "xmlns":
+		case name == "r":
+			r.reference = append(r.reference[:0], attribute.Value...)
+		case name == "t":
+			r.sort = append(r.sort[:0], attribute.Value...)
+		case name == "s":
+			index, _ = strconv.Atoi(string(attribute.Value))
+		}
+	}
+	if r.style = number; index >= 0 && index < len(r.styles) {
+		r.style = r.styles[index]
+	}
+}
+
+func (r *rows) cell() error {
+	r.startCell()
+	if r.column = cmp.Or(columnOf(r.reference), r.column+1); r.column > mostColumns {
 		return errDamaged("a cell lies beyond the last column")
 	}
 	formula, saved := false, false
-	r.raw = r.raw[:0]
-	for depth := r.tokens.Depth; r.tokens.Depth >= depth; {
-		token, err := r.tokens.Next()
-		if inner, ok := token.(xml.StartElement); ok {
-			if formula = formula || inner.Name.Local == "f"; inner.Name.Local == "v" || inner.Name.Local == "is" {
-				r.raw, err = appendText(r.raw[:0], r.tokens, inner)
+	for t, depth := r.tokens, r.tokens.Depth; t.Depth >= depth; {
+		err := t.Next()
+		if err == nil && t.Kind == xmlfile.Start {
+			if formula = formula || t.Name.Local == "f"; t.Name.Local == "v" || t.Name.Local == "is" {
+				r.raw, err = appendText(r.raw[:0], t)
 				saved = true
 			}
 		}
@@ -105,7 +122,7 @@ func (r *rows) cell(e xml.StartElement) error {
 		return nil
 	}
 	start := len(r.text)
-	kind, err := r.value(e, saved)
+	kind, err := r.value(saved)
 	if err != nil {
 		return err
 	} else if len(r.text) > record.MaxBytes {
@@ -125,8 +142,8 @@ func (r *rows) cell(e xml.StartElement) error {
 }
 
 // value adds the text of the cell whose content is in raw.
-func (r *rows) value(e xml.StartElement, saved bool) (kind record.Kind, err error) {
-	switch sort := xmlfile.Attribute(e, "t"); {
+func (r *rows) value(saved bool) (kind record.Kind, err error) {
+	switch sort := string(r.sort); {
 	case sort == "str" && saved || sort == "inlineStr" || sort == "e":
 		r.text = append(r.text, r.raw...)
 		return record.Bare, nil
@@ -141,19 +158,22 @@ func (r *rows) value(e xml.StartElement, saved bool) (kind record.Kind, err erro
 		return record.Literal, nil
 	case sort == "d":
 		moment := strings.Replace(string(r.raw), "T", " ", 1)
-		if day, clock, _ := strings.Cut(moment, " "); r.styleOf(e) == date && strings.Trim(clock, "0:.Z") == "" {
+		if day, clock, _ := strings.Cut(moment, " "); r.style == date && strings.Trim(clock, "0:.Z") == "" {
 			moment = day
 		}
 		r.text = append(r.text, moment...)
 		return record.Literal, nil
+	case r.style == number && shortest(r.raw):
+		r.text = append(r.text, r.raw...)
+		return record.Cell, nil
 	}
 	v, err := strconv.ParseFloat(string(bytes.TrimSpace(r.raw)), 64)
 	if err != nil {
-		return 0, errDamaged("the cell %s holds no number", xmlfile.Attribute(e, "r"))
+		return 0, errDamaged("the cell %s holds no number", r.reference)
 	}
-	if s := r.styleOf(e); s != number {
+	if r.style != number {
 		var ok bool
-		if r.text, ok = appendMoment(r.text, v, s, r.from1904); ok {
+		if r.text, ok = appendMoment(r.text, v, r.style, r.from1904); ok {
 			return record.Literal, nil
 		}
 	}
@@ -165,9 +185,16 @@ func (r *rows) value(e xml.StartElement, saved bool) (kind record.Kind, err erro
 	return record.Cell, nil
 }
 
-func (r *rows) styleOf(e xml.StartElement) style {
-	if i, _ := strconv.Atoi(xmlfile.Attribute(e, "s")); i >= 0 && i < len(r.styles) {
-		return r.styles[i]
+// shortest reports whether a number has at most 15 digits and none to spare, so that its float would be written the same.
+func shortest(number []byte) bool {
+	number = bytes.TrimPrefix(number, []byte("-"))
+	point := len(number)
+	for i, c := range number {
+		if c == '.' && point == len(number) {
+			point = i
+		} else if c-'0' > 9 {
+			return false
+		}
 	}
-	return number
+	return point > 0 && len(number) <= 15 && (number[0] != '0' || point == 1) && (point == len(number) || number[len(number)-1] > '0')
 }

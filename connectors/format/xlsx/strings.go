@@ -3,7 +3,6 @@ package xlsx
 import (
 	"bytes"
 	"encoding/binary"
-	"encoding/xml"
 	"regexp"
 	"slices"
 	"strconv"
@@ -18,6 +17,7 @@ type sharedStrings struct {
 	text, ends  spool.Spool
 	count, size uint64
 	buffer      []byte
+	bounds      [16]byte
 }
 
 func (s *sharedStrings) close() {
@@ -25,11 +25,11 @@ func (s *sharedStrings) close() {
 	s.ends.Close()
 }
 
-func (s *sharedStrings) add(tokens *xmlfile.Tokens, e xml.StartElement) (err error) {
+func (s *sharedStrings) add(e *xmlfile.Tokens) (err error) {
 	if e.Name.Local != "si" {
 		return nil
 	}
-	if s.buffer, err = appendText(s.buffer[:0], tokens, e); err != nil {
+	if s.buffer, err = appendText(s.buffer[:0], e); err != nil {
 		return err
 	}
 	if _, err := s.text.Write(s.buffer); err != nil {
@@ -46,7 +46,8 @@ func (s *sharedStrings) append(out, index []byte) ([]byte, error) {
 	if err != nil || i >= s.count {
 		return nil, errDamaged("a cell refers to text that is not there")
 	}
-	var ends [16]byte
+	ends := &s.bounds
+	clear(ends[:8])
 	if i == 0 {
 		_, err = s.ends.ReadAt(ends[8:], 0)
 	} else {
@@ -63,24 +64,24 @@ func (s *sharedStrings) append(out, index []byte) ([]byte, error) {
 }
 
 // appendText adds the text of a value or of a string's runs, without phonetic guides, up to the element's end.
-func appendText(out []byte, tokens *xmlfile.Tokens, e xml.StartElement) ([]byte, error) {
-	start, wanted, guide := len(out), e.Name.Local == "v", false
-	for depth := tokens.Depth; tokens.Depth >= depth; {
-		token, err := tokens.Next()
-		switch token := token.(type) {
-		case nil:
+func appendText(out []byte, t *xmlfile.Tokens) ([]byte, error) {
+	start, wanted, guide := len(out), t.Name.Local == "v", false
+	for depth := t.Depth; t.Depth >= depth; {
+		if err := t.Next(); err != nil {
 			return nil, err
-		case xml.StartElement:
-			wanted, guide = token.Name.Local == "t", guide || token.Name.Local == "rPh"
-		case xml.EndElement:
-			wanted, guide = false, guide && token.Name.Local != "rPh"
-		case xml.CharData:
+		}
+		switch t.Kind {
+		case xmlfile.Start:
+			wanted, guide = t.Name.Local == "t", guide || t.Name.Local == "rPh"
+		case xmlfile.End:
+			wanted, guide = false, guide && t.Name.Local != "rPh"
+		case xmlfile.Text:
 			if wanted && !guide {
-				out = append(out, token...)
+				out = append(out, t.Text...)
 			}
 		}
 	}
-	if bytes.Contains(out[start:], []byte("_x")) {
+	if len(out)-start >= len("_x000D_") && bytes.Contains(out[start:], []byte("_x")) {
 		out = append(out[:start], escapes.ReplaceAllFunc(out[start:], unescape)...)
 	}
 	return out, nil

@@ -3,7 +3,6 @@ package xlsx
 
 import (
 	"archive/zip"
-	"encoding/xml"
 	"errors"
 	"io"
 	"path"
@@ -43,7 +42,8 @@ func New(archive *zip.Reader, openEntry func(*zip.File) (io.Reader, error)) *Wor
 func (w *Workbook) Close() { w.shared.close() }
 
 // Open starts on the sheet that the settings name. It returns io.EOF if there are no rows.
-func (w *Workbook) Open(options grid.Options) (*record.Source, error) {
+// That sheet is read through ahead, and nothing else of the archive after it.
+func (w *Workbook) Open(options grid.Options, ahead func(io.Reader) io.Reader) (*record.Source, error) {
 	if err := w.load(); err != nil {
 		return nil, err
 	}
@@ -51,7 +51,7 @@ func (w *Workbook) Open(options grid.Options) (*record.Source, error) {
 	if err != nil {
 		return nil, err
 	}
-	rows, err := w.rows(chosen, options.Settings)
+	rows, err := w.rows(chosen, options.Settings, ahead)
 	if err != nil {
 		return nil, err
 	}
@@ -67,12 +67,16 @@ func errDamaged(format string, args ...any) error {
 	return fault.New(fault.Failed, "the workbook is damaged: "+format, args...).Fix("Open it in a spreadsheet program and save it as .xlsx.")
 }
 
-func (w *Workbook) tokens(part string) (*xmlfile.Tokens, error) {
+// tokens reads a part, through wrap if that is set.
+func (w *Workbook) tokens(part string, wrap func(io.Reader) io.Reader) (*xmlfile.Tokens, error) {
 	for _, entry := range w.archive.File {
 		if strings.EqualFold(strings.ReplaceAll(entry.Name, `\`, "/"), part) {
 			content, err := w.openEntry(entry)
 			if err != nil {
 				return nil, err
+			}
+			if wrap != nil {
+				content = wrap(content)
 			}
 			return xmlfile.NewTokens(content, "")
 		}
@@ -81,14 +85,16 @@ func (w *Workbook) tokens(part string) (*xmlfile.Tokens, error) {
 }
 
 // walk calls visit at the start of each element of a part.
-func (w *Workbook) walk(part string, visit func(*xmlfile.Tokens, xml.StartElement) error) error {
-	tokens, err := w.tokens(part)
+func (w *Workbook) walk(part string, visit func(*xmlfile.Tokens) error) error {
+	tokens, err := w.tokens(part, nil)
+	if err != nil {
+		return err
+	}
+	defer tokens.Close()
 	for err == nil {
-		var token xml.Token
 		tokens.Renew()
-		token, err = tokens.Next()
-		if start, ok := token.(xml.StartElement); ok {
-			err = visit(tokens, start)
+		if err = tokens.Next(); err == nil && tokens.Kind == xmlfile.Start {
+			err = visit(tokens)
 		}
 	}
 	if errors.Is(err, io.EOF) {
@@ -101,12 +107,12 @@ type relationship struct{ id, kind, part string }
 
 func (w *Workbook) relationships(of string) (found []relationship, err error) {
 	folder, name := path.Split(of)
-	err = w.walk(folder+"_rels/"+name+".rels", func(_ *xmlfile.Tokens, e xml.StartElement) error {
-		target, absolute := strings.CutPrefix(xmlfile.Attribute(e, "Target"), "/")
+	err = w.walk(folder+"_rels/"+name+".rels", func(e *xmlfile.Tokens) error {
+		target, absolute := strings.CutPrefix(e.Attribute("Target"), "/")
 		if !absolute {
 			target = path.Join(folder, target)
 		}
-		found = append(found, relationship{xmlfile.Attribute(e, "Id"), path.Base(xmlfile.Attribute(e, "Type")), target})
+		found = append(found, relationship{e.Attribute("Id"), path.Base(e.Attribute("Type")), target})
 		return checkCount(len(found))
 	})
 	return found, err
@@ -146,13 +152,13 @@ func (w *Workbook) load() error {
 			return err
 		}
 	}
-	return w.walk(roots[main].part, func(_ *xmlfile.Tokens, e xml.StartElement) error {
-		if system := xmlfile.Attribute(e, "date1904"); e.Name.Local == "workbookPr" && system != "" {
+	return w.walk(roots[main].part, func(e *xmlfile.Tokens) error {
+		if system := e.Attribute("date1904"); e.Name.Local == "workbookPr" && system != "" {
 			w.from1904 = system == "1" || system == "true"
 		}
-		if part := worksheets[xmlfile.Attribute(e, "id")]; e.Name.Local == "sheet" && part != "" {
-			state := xmlfile.Attribute(e, "state")
-			w.sheets = append(w.sheets, sheet{xmlfile.Attribute(e, "name"), part, state != "" && state != "visible"})
+		if part := worksheets[e.Attribute("id")]; e.Name.Local == "sheet" && part != "" {
+			state := e.Attribute("state")
+			w.sheets = append(w.sheets, sheet{e.Attribute("name"), part, state != "" && state != "visible"})
 		}
 		return checkCount(len(w.sheets))
 	})

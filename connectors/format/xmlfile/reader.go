@@ -3,7 +3,6 @@ package xmlfile
 
 import (
 	"bytes"
-	"encoding/xml"
 	"errors"
 	"io"
 	"slices"
@@ -26,20 +25,20 @@ type reader struct {
 	stray    string // the path of an element that is where a record could be
 	line     int64
 	values   int
+
+	// The record in hand is built in these.
+	pending, text  []byte         // of the elements that are open, and of all that is complete
+	parts, members []record.Value // likewise
 }
 
 // Open starts on a file.
-func Open(r io.Reader, settings spec.Read) (*record.Source, error) {
-	tokens, err := NewTokens(r, settings.Encoding)
-	if err != nil {
-		return nil, err
-	}
+func Open(tokens *Tokens, settings spec.Read) *record.Source {
 	path := strings.FieldsFunc(settings.Record, func(r rune) bool { return r == '/' })
 	for i, name := range path {
 		path[i] = name[strings.IndexByte(name, ':')+1:]
 	}
 	anchored := strings.HasPrefix(settings.Record, "/") && !strings.HasPrefix(settings.Record, "//")
-	return &record.Source{Reader: &reader{tokens: tokens, path: path, anchored: anchored, trim: settings.Trim}, Unit: "line", Markup: true}, nil
+	return &record.Source{Reader: &reader{tokens: tokens, path: path, anchored: anchored, trim: settings.Trim}, Unit: "line", Markup: true}
 }
 
 func (r *reader) Line() int64 { return r.line }
@@ -48,24 +47,24 @@ func (r *reader) Next() ([]record.Value, error) {
 	for {
 		r.tokens.Renew()
 		r.line = r.tokens.Line()
-		token, err := r.tokens.Next()
+		err := r.tokens.Next()
 		if errors.Is(err, io.EOF) && r.name == "" && r.stray != "" {
 			return nil, fault.New(fault.Failed, "no element is at %s, but there is %s", strings.Join(r.path, "/"), r.stray).Fix("Correct `read.record`.")
 		} else if err != nil {
 			r.line = r.tokens.Line()
 			return nil, err
 		}
-		switch token := token.(type) {
-		case xml.CharData:
-			if len(r.open) == 0 && len(bytes.TrimSpace(token)) > 0 {
+		switch token := r.tokens; token.Kind {
+		case Text:
+			if len(r.open) == 0 && len(bytes.TrimSpace(token.Text)) > 0 {
 				return nil, fault.New(fault.Failed, "this is not XML: there is text outside the root element").Fix("Check `read.format`.")
 			}
-		case xml.EndElement:
+		case End:
 			r.open = r.open[:len(r.open)-1]
-		case xml.StartElement:
+		case Start:
 			if r.open = append(r.open, token.Name.Local); r.atRecord() {
 				r.open = r.open[:len(r.open)-1]
-				return r.record(token)
+				return r.record(token.Name.Local)
 			}
 			r.noteStray()
 		}
@@ -97,76 +96,101 @@ func (r *reader) noteStray() {
 	r.stray = strings.Join(r.open, "/")
 }
 
-func (r *reader) record(start xml.StartElement) ([]record.Value, error) {
+func (r *reader) record(name string) ([]record.Value, error) {
 	if r.name == "" {
-		r.name = start.Name.Local
-	} else if len(r.path) == 0 && !strings.EqualFold(r.name, start.Name.Local) {
-		return nil, fault.New(fault.Failed, "the root element holds both <%s> and <%s>", r.name, start.Name.Local).
+		r.name = name
+	} else if len(r.path) == 0 && !strings.EqualFold(r.name, name) {
+		return nil, fault.New(fault.Failed, "the root element holds both <%s> and <%s>", r.name, name).
 			Fix("Say which elements are the rows with `read.record`, such as orders/order.")
 	}
-	r.values = 0
-	v, err := r.element(start)
-	switch {
-	case err != nil:
+	r.values, r.pending, r.text, r.parts, r.members = 0, r.pending[:0], r.text[:0], r.parts[:0], r.members[:0]
+	if err := r.element(); err != nil {
 		r.line = r.tokens.Line()
 		return nil, err
-	case v.Kind == record.Object || len(bytes.TrimSpace(v.Text)) == 0:
+	}
+	if v := &r.parts[0]; v.Kind == record.Object || len(bytes.TrimSpace(v.Text)) == 0 {
 		return v.Members, nil
 	}
-	v.Name = record.Content
-	return []record.Value{v}, nil
+	r.parts[0].Name = record.Content
+	return r.parts, nil
 }
 
-// element reads up to the end of an element that has just started.
-func (r *reader) element(start xml.StartElement) (record.Value, error) {
-	v := record.Value{Kind: record.Quoted, Name: start.Name.Local}
-	var children []record.Value
-	if r.values += 1 + len(start.Attr); r.values > record.MaxValues {
-		return v, record.ErrTooMany
+// keep returns a copy that lasts as long as the record.
+func (r *reader) keep(text []byte) []byte {
+	r.text = append(r.text, text...)
+	return r.text[len(r.text)-len(text):]
+}
+
+// element reads up to the end of an element that has just started, and adds it to parts.
+func (r *reader) element() error {
+	t, own, written := r.tokens, len(r.parts), len(r.pending)
+	if r.values += 1 + len(t.Attrs); r.values > record.MaxValues {
+		return record.ErrTooMany
 	}
-	for depth := r.tokens.Depth; r.tokens.Depth >= depth; {
-		token, err := r.tokens.Next()
+	r.parts = append(r.parts, record.Value{Kind: record.Quoted, Name: t.Name.Local})
+	typed := r.attributes(own)
+	first := len(r.parts) // of its children
+	for depth := t.Depth; t.Depth >= depth; {
+		err := t.Next()
+		switch {
+		case err != nil:
+		case t.Kind == Text:
+			r.pending = append(r.pending, t.Text...)
+		case t.Kind == Start:
+			err = r.element()
+		}
 		if err != nil {
-			return v, err
-		}
-		switch token := token.(type) {
-		case xml.CharData:
-			v.Text = append(v.Text, token...)
-		case xml.StartElement:
-			child, err := r.element(token)
-			if err != nil {
-				return v, err
-			}
-			children = append(children, child)
+			return err
 		}
 	}
-	if r.trim || len(children) > 0 || onOwnLines(v.Text) {
-		v.Text = bytes.TrimSpace(v.Text)
+	v, attributes, children, text := &r.parts[own], r.parts[own+1:first], r.parts[first:], r.pending[written:]
+	if r.trim || len(children) > 0 || onOwnLines(text) {
+		text = bytes.TrimSpace(text)
 	}
-	children, places := gather(children)
-	for _, attribute := range start.Attr {
-		name := attribute.Name.Local
-		switch space := attribute.Name.Space; {
-		case space == "xmlns" || space == "" && name == "xmlns":
-		case space == schemaInstance && name != "type":
-			if name == "nil" && (attribute.Value == "true" || attribute.Value == "1") {
-				v.Kind = record.Null
-			}
-		case space == schemaInstance && len(children) == 0:
+	if len(children) == 0 && typed >= 0 {
+		attributes = slices.Delete(attributes, typed, typed+1)
+	}
+	if v.Text = r.keep(text); len(attributes)+len(children) > 0 {
+		r.compose(v, attributes, children)
+	}
+	r.parts, r.pending = r.parts[:own+1], r.pending[:written]
+	return nil
+}
+
+// attributes adds those that are data to parts. It returns the place of xsi:type among them, or -1.
+func (r *reader) attributes(own int) (typed int) {
+	typed = -1
+	for _, attribute := range r.tokens.Attrs {
+		switch name := attribute.Local; {
+		case attribute.Prefix == "xmlns" || attribute.whole == "xmlns":
+			continue
+		case r.tokens.spaces[attribute.Prefix] != schemaInstance:
+		case name == "type":
+			typed = len(r.parts) - own - 1
 		default:
-			if _, taken := places[name]; taken || name == record.Content && len(v.Text) > 0 {
-				name = "@" + name
+			if name == "nil" && (string(attribute.Value) == "true" || string(attribute.Value) == "1") {
+				r.parts[own].Kind = record.Null
 			}
-			v.Members = append(v.Members, record.Value{Kind: record.Quoted, Name: name, Text: []byte(attribute.Value)})
+			continue
+		}
+		r.parts = append(r.parts, record.Value{Kind: record.Quoted, Name: attribute.Local, Text: r.keep(attribute.Value)})
+	}
+	return typed
+}
+
+// compose makes an object of an element with attributes or children.
+func (r *reader) compose(v *record.Value, attributes, children []record.Value) {
+	children, places := gather(children)
+	for i := range attributes {
+		if name := attributes[i].Name; find(children, places, name) >= 0 || name == record.Content && len(v.Text) > 0 {
+			attributes[i].Name = "@" + name
 		}
 	}
-	if v.Members = append(v.Members, children...); len(v.Members) > 0 {
-		if len(bytes.TrimSpace(v.Text)) > 0 {
-			v.Members = append(v.Members, record.Value{Kind: record.Quoted, Name: record.Content, Text: v.Text})
-		}
-		v.Kind, v.Text = record.Object, nil
+	start := len(r.members)
+	if r.members = append(append(r.members, attributes...), children...); len(bytes.TrimSpace(v.Text)) > 0 {
+		r.members = append(r.members, record.Value{Kind: record.Quoted, Name: record.Content, Text: v.Text})
 	}
-	return v, nil
+	v.Kind, v.Text, v.Members = record.Object, nil, r.members[start:]
 }
 
 // onOwnLines reports whether text was set between its tags by a program that indents.
@@ -174,23 +198,41 @@ func onOwnLines(text []byte) bool {
 	return bytes.HasPrefix(text, []byte("\n")) && bytes.HasSuffix(bytes.TrimRight(text, " \t"), []byte("\n"))
 }
 
-// gather makes one list of the children that share a name, and returns the place of each name.
-func gather(children []record.Value) ([]record.Value, map[string]int) {
-	if len(children) == 0 {
-		return nil, nil
-	}
-	places, gathered := make(map[string]int, min(len(children), 64)), children[:0]
-	for _, child := range children {
-		place, repeated := places[child.Name]
-		if !repeated {
-			places[child.Name], gathered = len(gathered), append(gathered, child)
+// gather makes one list of the children that share a name. Where there are many, it also returns the place of each name.
+func gather(children []record.Value) (gathered []record.Value, places map[string]int) {
+	const few = 32
+	for i := range children {
+		child := &children[i]
+		place := find(gathered, places, child.Name)
+		if place >= 0 {
+			list := &gathered[place]
+			if list.Kind != record.List {
+				*list = record.Value{Kind: record.List, Name: child.Name, Members: []record.Value{*list}}
+			}
+			list.Members = append(list.Members, *child)
 			continue
 		}
-		list := &gathered[place]
-		if list.Kind != record.List {
-			*list = record.Value{Kind: record.List, Name: child.Name, Members: []record.Value{*list}}
+		if gathered = children[:len(gathered)+1]; len(gathered) <= i {
+			gathered[len(gathered)-1] = *child
 		}
-		list.Members = append(list.Members, child)
+		if len(gathered) == few {
+			places = make(map[string]int, 2*few)
+		}
+		for place := len(places); places != nil && place < len(gathered); place++ {
+			places[gathered[place].Name] = place
+		}
 	}
 	return gathered, places
+}
+
+func find(children []record.Value, places map[string]int, name string) int {
+	if place, ok := places[name]; ok {
+		return place
+	}
+	for i := 0; places == nil && i < len(children); i++ {
+		if children[i].Name == name {
+			return i
+		}
+	}
+	return -1
 }

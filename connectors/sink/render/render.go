@@ -39,6 +39,12 @@ func Text(t batch.Type) Func {
 	}
 }
 
+func moment(t batch.Type, separator byte) Func {
+	return func(out []byte, _ *batch.Cells, n int64, _ []byte) []byte {
+		return batch.AppendMoment(out, t.Kind, n, separator)
+	}
+}
+
 // float writes the fewest digits that read back the same. A whole number keeps a .0, so that a reader
 // which guesses types takes the column for floats in every file.
 func float(out []byte, f float64, bits int) []byte {
