@@ -3,7 +3,6 @@ package merge
 import (
 	"context"
 	"io"
-	"slices"
 
 	"outflow/protocol/batch"
 	"outflow/protocol/part"
@@ -35,8 +34,7 @@ func (v *Version) Export(ctx context.Context, f *File, emit func(io.Reader) erro
 		return err
 	}
 	defer o.close()
-	same := func(a, b batch.Field) bool { return a.Name == b.Name && a.Type.Equal(b.Type) }
-	if o.ours != nil && f.Gone.IsEmpty() && len(v.PartitionBy) == 0 && slices.EqualFunc(o.ours.Schema, v.Schema, same) {
+	if o.ours != nil && f.Gone.IsEmpty() && len(v.PartitionBy) == 0 && sameColumns(o.ours.Schema, v.Schema) {
 		r, err := v.Files.Store.Open(ctx, v.Files.Path(f.Name), 0, f.Size)
 		if err != nil {
 			return v.unreadable(f, err)

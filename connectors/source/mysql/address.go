@@ -6,11 +6,12 @@ import (
 	"crypto/x509"
 	"net"
 	"net/url"
-	"os"
 	"slices"
 	"strings"
 
+	"outflow/internal/certpool"
 	"outflow/internal/fault"
+	"outflow/internal/fileurl"
 	"outflow/internal/loopback"
 	"outflow/internal/suggest"
 )
@@ -24,7 +25,8 @@ type address struct {
 	tls                       *tls.Config
 }
 
-func parseAddress(u *url.URL) (a address, err error) {
+// parseAddress finds files from dir.
+func parseAddress(u *url.URL, dir string) (a address, err error) {
 	parameters := u.Query()
 	for name := range parameters {
 		if !slices.Contains(urlParameters, name) {
@@ -45,10 +47,9 @@ func parseAddress(u *url.URL) (a address, err error) {
 		return a, fault.New(fault.Invalid, "the URL has tls=%s", mode).Fix("Use true, skip-verify or false.")
 	}
 	secured := &tls.Config{ServerName: host, MinVersion: tls.VersionTLS12}
-	switch path := parameters.Get("ca"); {
+	switch path := fileurl.From(dir, parameters.Get("ca")); {
 	case path != "":
-		authority, err := os.ReadFile(path)
-		if secured.RootCAs = x509.NewCertPool(); err != nil || !secured.RootCAs.AppendCertsFromPEM(authority) {
+		if secured.RootCAs = x509.NewCertPool(); !certpool.AddFile(secured.RootCAs, path) {
 			return a, fault.New(fault.Invalid, "no certificate could be read from ca=%s", path).Fix("Name a PEM file that the agent may read.")
 		}
 	case mode == "skip-verify":

@@ -2,7 +2,6 @@ package mysql
 
 import (
 	"cmp"
-	"encoding/hex"
 	"fmt"
 	"strings"
 
@@ -21,7 +20,7 @@ func (c collation) of(sql string) string {
 }
 
 func (c collation) literal(text string) string {
-	return c.of("_utf8mb4 X'" + hex.EncodeToString([]byte(text)) + "'")
+	return c.of(inHex(text))
 }
 
 func (s *snapshot) Collation(relation source.Relation, column *source.Column) (batch.Collation, error) {

@@ -24,7 +24,7 @@ type database struct {
 
 // Open is the source.Opener for mysql:// URLs.
 func Open(config source.Config) (source.Source, error) {
-	parsed, err := parseAddress(config.URL)
+	parsed, err := parseAddress(config.URL, config.Dir)
 	return &database{address: parsed, credentials: config.Credentials}, err
 }
 

@@ -2,7 +2,6 @@ package mysql
 
 import (
 	"context"
-	"encoding/hex"
 	"fmt"
 	"regexp"
 	"strings"
@@ -118,8 +117,7 @@ func expressions(selection *source.Selection, limit int) []string {
 	return guard.Apply(columns)
 }
 
-// filterValue writes numbers bare, since a string would be compared as a float, and text in
-// hexadecimal, which means the same under every sql_mode.
+// filterValue writes numbers bare, since a string would be compared as a float.
 func filterValue(column *source.Column, value string) string {
 	if column.Type.Kind == batch.Float32 {
 		return "CAST(" + value + " AS FLOAT)"
@@ -127,5 +125,5 @@ func filterValue(column *source.Column, value string) string {
 	if column.Numeric() {
 		return value
 	}
-	return "_utf8mb4 X'" + hex.EncodeToString([]byte(value)) + "'"
+	return inHex(value)
 }

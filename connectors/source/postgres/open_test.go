@@ -5,6 +5,7 @@ import (
 	"testing"
 
 	"outflow/connectors/source"
+	"outflow/connectors/source/sourcetest"
 )
 
 func TestTLSIsVerifiedOffLoopbackUnlessTheURLSaysOtherwise(t *testing.T) {
@@ -20,6 +21,19 @@ func TestTLSIsVerifiedOffLoopbackUnlessTheURLSaysOtherwise(t *testing.T) {
 		config := opened.(*database).config
 		if got := config.TLSConfig != nil && !config.TLSConfig.InsecureSkipVerify && len(config.Fallbacks) == 0; got != verified {
 			t.Errorf("%s: verified is %v", address, got)
+		}
+	}
+}
+
+func TestARelativeAuthorityIsFoundInTheAgentsFolder(t *testing.T) {
+	for _, authority := range []string{"corp%20ca.pem", "system"} {
+		location, _ := url.Parse("postgres://db.example/erp?application_name=a%20b&sslrootcert=" + authority)
+		opened, err := Open(source.Config{URL: location, Dir: sourcetest.FolderWithAuthority(t, "corp ca.pem")})
+		if err != nil {
+			t.Fatal(err)
+		}
+		if config := opened.(*database).config; config.TLSConfig.RootCAs == nil || config.RuntimeParams["application_name"] != "a b" {
+			t.Errorf("%s: got %+v", authority, config)
 		}
 	}
 }

@@ -9,6 +9,8 @@ import (
 	"fmt"
 	"maps"
 	"net"
+	"net/url"
+	"slices"
 	"strings"
 	"time"
 
@@ -16,6 +18,7 @@ import (
 
 	"outflow/connectors/source"
 	"outflow/internal/fault"
+	"outflow/internal/fileurl"
 	"outflow/internal/loopback"
 	"outflow/protocol/spec"
 )
@@ -39,6 +42,8 @@ type database struct {
 func Open(config source.Config) (source.Source, error) {
 	d := &database{credentials: config.Credentials, rowSecurity: config.RowSecurity}
 	address := *config.URL
+	address.RawQuery = withFilesFrom(config.Dir, address.RawQuery)
+
 	parsed, err := pgconn.ParseConfig(address.String())
 	if err == nil && !address.Query().Has("sslmode") {
 		mode := "allow"
@@ -63,6 +68,19 @@ func Open(config source.Config) (source.Source, error) {
 	}
 	d.config = parsed
 	return d, nil
+}
+
+// withFilesFrom makes the relative paths among a URL's parameters start at dir. The others keep their spelling.
+func withFilesFrom(dir, query string) string {
+	parameters := strings.Split(query, "&")
+	for i, parameter := range parameters {
+		name, path, _ := strings.Cut(parameter, "=")
+		isFile := slices.Contains([]string{"sslrootcert", "sslcert", "sslkey", "passfile"}, name) && parameter != "sslrootcert=system"
+		if plain, err := url.PathUnescape(path); isFile && err == nil && fileurl.From(dir, plain) != plain {
+			parameters[i] = name + "=" + strings.ReplaceAll(url.QueryEscape(fileurl.From(dir, plain)), "+", "%20")
+		}
+	}
+	return strings.Join(parameters, "&")
 }
 
 func remote(config *pgconn.Config) bool {

@@ -161,11 +161,11 @@ func (s *snapshot) withReader(ctx context.Context, use func(*pgconn.PgConn) erro
 		return context.Cause(ctx)
 	}
 	reader, err := s.takeReader(ctx)
-	if crowded(err) && int(s.retired.Add(1)) < cap(s.slots) {
+	if hasCode(err, tooManyConnections) && int(s.retired.Add(1)) < cap(s.slots) {
 		return s.withReader(ctx, use) // the slot stays taken, so the snapshot goes on with one reader fewer
 	}
 	// The server also counts the logins that it is about to refuse, so readers that came together may all have been turned away.
-	for pause := 10 * time.Millisecond; crowded(err) && pause < time.Second && backoff.Sleep(ctx, pause) == nil; pause *= 2 {
+	for pause := 10 * time.Millisecond; hasCode(err, tooManyConnections) && pause < time.Second && backoff.Sleep(ctx, pause) == nil; pause *= 2 {
 		reader, err = s.takeReader(ctx)
 	}
 	defer func() { <-s.slots }()
@@ -183,11 +183,6 @@ func (s *snapshot) withReader(ctx context.Context, use func(*pgconn.PgConn) erro
 		hangUp(reader)
 	}
 	return s.Explain(err)
-}
-
-func crowded(err error) bool {
-	server, ok := errors.AsType[*pgconn.PgError](err)
-	return ok && server.Code == tooManyConnections
 }
 
 func (s *snapshot) takeReader(ctx context.Context) (*pgconn.PgConn, error) {

@@ -4,7 +4,6 @@ import (
 	"context"
 	"database/sql/driver"
 	"fmt"
-	"strings"
 
 	"modernc.org/sqlite"
 
@@ -69,7 +68,7 @@ func operand(c *source.Column) string {
 }
 
 func filterValue(c *source.Column, value string) string {
-	text := "'" + strings.ReplaceAll(value, "'", "''") + "'"
+	text := source.Quote(value, "'")
 	switch {
 	case c.Numeric():
 		return value
