@@ -7,6 +7,7 @@ import (
 	"os"
 
 	"outflow/internal/fault"
+	"outflow/internal/scratch"
 )
 
 // InMemory is how many bytes a spool keeps in memory. The rest go to a temporary file.
@@ -15,7 +16,7 @@ const InMemory = 8 << 20
 // Spool is an io.Writer and io.ReaderAt. The zero value is empty.
 type Spool struct {
 	head   []byte
-	file   *os.File
+	file   *scratch.File
 	writer *bufio.Writer
 }
 
@@ -25,11 +26,10 @@ func (s *Spool) Write(p []byte) (int, error) {
 		return kept, nil
 	}
 	if s.file == nil {
-		file, err := os.CreateTemp("", "outflow-")
+		file, err := scratch.Create("")
 		if err != nil {
 			return kept, explain(err)
 		}
-		_ = os.Remove(file.Name()) // where an open file can be removed, not even a crash leaves it behind
 		s.file, s.writer = file, bufio.NewWriterSize(file, 64<<10)
 	}
 	n, err := s.writer.Write(p[kept:])
@@ -57,8 +57,7 @@ func (s *Spool) ReadAt(p []byte, offset int64) (n int, err error) {
 // Close removes the temporary file.
 func (s *Spool) Close() {
 	if s.file != nil {
-		_ = s.file.Close() // nothing in it is needed
-		_ = os.Remove(s.file.Name())
+		s.file.Close()
 	}
 }
 

@@ -5,11 +5,11 @@ import (
 	"context"
 	"errors"
 	"io"
-	"os"
 
 	"outflow/connectors/sink"
 	"outflow/internal/budget"
 	"outflow/internal/fault"
+	"outflow/internal/scratch"
 	"outflow/protocol/part"
 )
 
@@ -25,12 +25,9 @@ func (t table) Convert(ctx context.Context, commitID string, r io.Reader, memory
 	if t.format.Begin == nil {
 		return t.Stage(ctx, commitID, sink.Rows, r)
 	}
-	spool, err := os.CreateTemp("", "outflow-part-")
+	spool, err := scratch.Create("")
 	if err != nil {
 		return "", fault.New(fault.Failed, "the relay cannot make a temporary file: %w", err).Fix("Set TMPDIR to a folder that it may write to.")
-	}
-	if os.Remove(spool.Name()) != nil { // Windows removes only what is closed
-		defer func() { _ = os.Remove(spool.Name()) }()
 	}
 	defer spool.Close()
 	size, err := io.Copy(spool, r)

@@ -17,6 +17,7 @@ import (
 
 	"outflow/connectors/storage"
 	"outflow/connectors/storage/bucket"
+	"outflow/internal/backoff"
 	"outflow/internal/fault"
 )
 
@@ -117,7 +118,9 @@ func (s service) Copy(ctx context.Context, from, to string) error {
 	started, err := target.StartCopyFromURL(ctx, source.URL(), nil)
 	status := value(started.CopyStatus)
 	for err == nil && status == blob.CopyStatusTypePending {
-		time.Sleep(200 * time.Millisecond)
+		if err := backoff.Sleep(ctx, 200*time.Millisecond); err != nil {
+			return err
+		}
 		var properties blob.GetPropertiesResponse
 		properties, err = target.GetProperties(ctx, nil)
 		status = value(properties.CopyStatus)

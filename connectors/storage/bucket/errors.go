@@ -10,7 +10,6 @@ import (
 	"io/fs"
 	"net"
 	"net/http"
-	"strings"
 
 	"outflow/internal/fault"
 )
@@ -85,7 +84,7 @@ func (s *store) explain(ctx context.Context, doing action, path string, err erro
 }
 
 func unanswered(what string, err error) error {
-	cause := strings.Join(strings.Fields(err.Error()), " ")
+	cause := fault.OneLine(err.Error())
 	if _, untrusted := errors.AsType[*tls.CertificateVerificationError](err); untrusted {
 		return fault.New(fault.Invalid, "%s: %s", what, cause).Fix("Check the endpoint, and add its authority to this machine's trusted certificates.")
 	}

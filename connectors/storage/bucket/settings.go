@@ -125,7 +125,7 @@ func SignInFailed(err error, remedy string) error {
 	if Interrupted(err) {
 		kind = fault.Transient
 	}
-	return fault.New(kind, "signing in: %s", strings.Join(strings.Fields(err.Error()), " ")).Fix("%s", remedy)
+	return fault.New(kind, "signing in: %s", fault.OneLine(err.Error())).Fix("%s", remedy)
 }
 
 // Tune fits a transport to many uploads at once, and to files that must arrive as they are stored.

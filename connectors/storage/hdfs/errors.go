@@ -36,7 +36,7 @@ func classify(err error) error {
 	case errors.Is(err, fs.ErrPermission):
 		return fault.New(fault.Denied, "permission denied").Fix(access)
 	}
-	return fault.New(fault.Transient, "%s", oneLine(err.Error())).Fix("Check the url, and that the relay can reach the name nodes and every data node.")
+	return fault.New(fault.Transient, "%s", fault.OneLine(err.Error())).Fix("Check the url, and that the relay can reach the name nodes and every data node.")
 }
 
 func classifyAnswer(answer hdfs.Error) error {
@@ -58,7 +58,7 @@ func classifyAnswer(answer hdfs.Error) error {
 
 // classifyConnecting has to go by the text, into which the library flattens the errors of a handshake.
 func classifyConnecting(err error) error {
-	text := oneLine(err.Error())
+	text := fault.OneLine(err.Error())
 	switch {
 	case strings.Contains(text, "kerberos authentication not supported"):
 		return fault.New(fault.Invalid, "the cluster does not use Kerberos").Fix("Give user=NAME in the url, in place of Kerberos's parameters.")
@@ -69,8 +69,6 @@ func classifyConnecting(err error) error {
 	}
 	return classify(err)
 }
-
-func oneLine(text string) string { return strings.Join(strings.Fields(text), " ") }
 
 // explain says what was being done.
 func (s *store) explain(ctx context.Context, doing, file string, err error) error {

@@ -9,7 +9,6 @@ import (
 	"os"
 	"os/user"
 	"path"
-	"path/filepath"
 	"slices"
 	"strings"
 
@@ -18,6 +17,7 @@ import (
 
 	"outflow/connectors/storage"
 	"outflow/internal/fault"
+	"outflow/internal/fileurl"
 	"outflow/internal/suggest"
 )
 
@@ -81,8 +81,8 @@ func parametersOf(location *url.URL, dir string) (url.Values, error) {
 		}
 	}
 	for _, name := range []string{"conf_dir", "keytab", "krb5_conf"} {
-		if file := parameters.Get(name); file != "" && !filepath.IsAbs(file) {
-			parameters.Set(name, filepath.Join(dir, file))
+		if parameters.Has(name) {
+			parameters.Set(name, fileurl.From(dir, parameters.Get(name)))
 		}
 	}
 	return parameters, nil

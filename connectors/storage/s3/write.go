@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"context"
 	"io"
-	"os"
 	"time"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
@@ -14,6 +13,7 @@ import (
 
 	"outflow/connectors/storage/bucket"
 	"outflow/internal/fault"
+	"outflow/internal/scratch"
 )
 
 const (
@@ -44,12 +44,9 @@ func (s *service) Put(ctx context.Context, key string, r io.Reader, mark string,
 	if len(start) < inMemory {
 		return putWhole(bytes.NewReader(start))
 	}
-	spool, err := os.CreateTemp(s.spoolDir, "outflow-upload-")
+	spool, err := scratch.Create(s.spoolDir)
 	if err != nil {
 		return spoolFailed(err)
-	}
-	if os.Remove(spool.Name()) != nil { // without a name it cannot outlast a crash, but Windows wants it closed first
-		defer func() { _ = os.Remove(spool.Name()) }()
 	}
 	defer spool.Close()
 	r = io.MultiReader(bytes.NewReader(start), r)
@@ -77,7 +74,7 @@ func (s *service) Put(ctx context.Context, key string, r io.Reader, mark string,
 }
 
 // fill copies the next piece to the start of the spool.
-func fill(spool *os.File, r io.Reader) (*io.SectionReader, error) {
+func fill(spool *scratch.File, r io.Reader) (*io.SectionReader, error) {
 	size, err := io.Copy(io.NewOffsetWriter(spool, 0), io.LimitReader(r, pieceSize))
 	if err != nil {
 		return nil, spoolFailed(err)
