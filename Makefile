@@ -1,4 +1,6 @@
-VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo dev)
+# Before the first tag the commits are counted, so that a later build's package is the newer one.
+VERSION ?= $(shell exec 2>/dev/null; git describe --tags --dirty || \
+	{ count=$$(git rev-list --count HEAD) && echo 0.0.0-$$count-g$$(git describe --always --dirty); } || echo dev)
 BUILD   := go build -ldflags '-s -w -X outflow/internal/version.Version=$(VERSION)'
 TOOL    := go tool -modfile=tools/go.mod
 # The packages that run work side by side. The recovery tests also build both programs with the detector.
