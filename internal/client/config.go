@@ -46,7 +46,7 @@ func LoadConfig(path string) (Config, error) {
 			Fix("Set %s to the client.yaml in the relay's data folder, or use `outflow login`.", ConfigVariable)
 	}
 	if err != nil {
-		return c, fault.New(fault.Denied, "%w", err)
+		return c, fault.New(fault.Denied, "%w", err).Fix("Run the command as that file's owner, or unset %s and use `outflow login` with a token of your own.", ConfigVariable)
 	}
 	return c, yamlfile.Decode(path, data, &c)
 }

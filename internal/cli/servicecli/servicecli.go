@@ -107,6 +107,9 @@ func report(command *cobra.Command, s service.Service, note string) (service.Sta
 		return "", err
 	}
 	return status.State, cli.Report(command, status, func(w io.Writer) {
+		if command.Name() == "uninstall" { // where the bare state would read like a refusal
+			fmt.Fprint(w, "Done: the service ")
+		}
 		fmt.Fprintf(w, "%s is %s.\n", s.Name, status.State)
 		if status.State != service.Absent {
 			fmt.Fprintf(w, "  account  %s\n  folder   %s\n  log      %s\n", status.Account, status.Dir, s.Logs())
