@@ -21,7 +21,7 @@ type shape struct {
 	engines []testenv.Engine
 	// watermark makes the copy incremental, and partitionBy puts its rows in folders.
 	watermark, partitionBy string
-	// changed picks the rows that are changed after a first copy. The run that merges them is the one timed.
+	// changed is a column by which another hundredth of the rows is picked and changed before each timed run, which merges them.
 	changed string
 }
 
@@ -40,9 +40,9 @@ var (
 		{name: "1,000 partitions", table: partedTable, engines: onPostgres},
 		{name: "into 1,000 partitions", table: heapTable, engines: onPostgres, partitionBy: "store"},
 		{name: "UUID keys, first increment", table: uuidTable, engines: onPostgres, watermark: "updated_at"},
-		{name: "UUID keys, merge", table: uuidTable, engines: onPostgres, watermark: "updated_at", changed: "account % 100 = 0"},
-		{name: "skewed keys, merge", table: skewedTable, engines: onPostgres, watermark: "updated_at", changed: "id % 100 = 0"},
-		{name: "1,000 columns, merge", table: wideTable, engines: onPostgres, watermark: "updated_at", changed: "id % 100 = 0"},
+		{name: "UUID keys, merge", table: uuidTable, engines: onPostgres, watermark: "updated_at", changed: "account"},
+		{name: "skewed keys, merge", table: skewedTable, engines: onPostgres, watermark: "updated_at", changed: "id"},
+		{name: "1,000 columns, merge", table: wideTable, engines: onPostgres, watermark: "updated_at", changed: "id"},
 	}
 )
 
@@ -161,7 +161,7 @@ func (c shapeCopy) timeOurs(round int) (measured sample, err error) {
 	if err := cmp.Or(os.RemoveAll(before), exec.Command("cp", "-r", c.rig.Lake("0/t"), before).Run()); err != nil {
 		return measured, err
 	}
-	result, err := c.source.Exec(fmt.Sprintf(`UPDATE %[1]s SET %[2]s = %[2]s + (SELECT max(%[2]s) - min(%[2]s) FILTER (WHERE %[3]s) + interval '1 second' FROM %[1]s) WHERE %[3]s`, c.from, c.watermark, c.changed))
+	result, err := c.source.Exec(fmt.Sprintf(`UPDATE %[1]s SET %[2]s = %[2]s + (SELECT max(%[2]s) - min(%[2]s) FILTER (WHERE %[3]s) + interval '1 second' FROM %[1]s) WHERE %[3]s`, c.from, c.watermark, c.changedIn(round)))
 	if err != nil {
 		return measured, err
 	}
@@ -171,6 +171,8 @@ func (c shapeCopy) timeOurs(round int) (measured sample, err error) {
 	}
 	return c.run(settings, count)
 }
+
+func (s shape) changedIn(round int) string { return fmt.Sprint(s.changed, " % 100 = ", round) }
 
 func timePython(environment, script string, arguments ...string) (measured sample, err error) {
 	output, err := python(environment, script, arguments...)
@@ -182,7 +184,7 @@ func timePython(environment, script string, arguments ...string) (measured sampl
 
 // timeDeltalake has it merge the rows that changed last into the table as it was before, for at most some seconds.
 func (c shapeCopy) timeDeltalake(patience float64) (sample, error) {
-	if err := c.source.do("DROP VIEW IF EXISTS changes", "CREATE VIEW changes AS SELECT * FROM "+c.from+" WHERE "+c.changed); err != nil {
+	if err := c.source.do("DROP VIEW IF EXISTS changes", "CREATE VIEW changes AS SELECT * FROM "+c.from+" WHERE "+c.changedIn(*runs-1)); err != nil {
 		return sample{}, err
 	}
 	if _, _, err := c.runJob(shapeJob + "[{name: changes, as: changes}]"); err != nil {
