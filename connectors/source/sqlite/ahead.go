@@ -5,16 +5,17 @@ import (
 	"slices"
 )
 
-// blockBytes is about what a block of rows takes.
-const blockBytes = 256 << 10
+// The blocks of rows, each of about blockBytes, together last while their reader encodes a batch.
+const blocks, blockBytes = 16, 256 << 10
 
 // block is some rows' values, and the error that came after them, if any.
 type block struct {
 	values []driver.Value
+	size   int
 	err    error
 }
 
-// ahead is rows that SQLite steps through on another core, a block ahead of their reader. That is safe because its
+// ahead is rows that SQLite steps through on another core, a little ahead of their reader. That is safe because its
 // driver copies each value. The rows that it wraps are the caller's to close, after Close.
 type ahead struct {
 	columns     []string
@@ -25,34 +26,39 @@ type ahead struct {
 }
 
 func readAhead(rows driver.Rows) *ahead {
-	a := &ahead{columns: rows.Columns(), full: make(chan *block, 2), empty: make(chan *block, 2), stop: make(chan struct{})}
+	a := &ahead{columns: rows.Columns(), full: make(chan *block, blocks), empty: make(chan *block, blocks), stop: make(chan struct{})}
 	go a.step(rows)
 	return a
 }
 
 func (a *ahead) step(rows driver.Rows) {
 	defer close(a.full)
-	for free := []*block{{}, {}}; ; {
-		b := free[0]
-		size := b.fill(rows, len(a.columns))
-		if a.full <- b; b.err != nil {
-			return
-		}
-		// After a large row both blocks must come back, so that memory holds one such row at a time.
-		for free = slices.Delete(free, 0, 1); len(free) == 0 || len(free) == 1 && size > 4*blockBytes; {
+	var free []*block
+	for out, held := 0, 0; ; {
+		// Counting bytes keeps memory to one large row at a time.
+		for out == blocks || held >= blocks*blockBytes {
 			select {
 			case b := <-a.empty:
-				free = append(free, b)
+				free, out, held = append(free, b), out-1, held-b.size
 			case <-a.stop:
 				return
 			}
 		}
+		b := new(block)
+		if last := len(free) - 1; last >= 0 {
+			b, free = free[last], free[:last]
+		}
+		b.fill(rows, len(a.columns))
+		out, held = out+1, held+b.size
+		if a.full <- b; b.err != nil {
+			return
+		}
 	}
 }
 
-func (b *block) fill(rows driver.Rows, width int) (size int) {
+func (b *block) fill(rows driver.Rows, width int) {
 	const perValue = 24
-	for b.values = b.values[:0]; size < blockBytes; size += perValue * width {
+	for b.values, b.size = b.values[:0], 0; b.size < blockBytes; b.size += perValue * width {
 		b.values = slices.Grow(b.values, width)
 		row := b.values[len(b.values):][:width]
 		if b.err = rows.Next(row); b.err != nil {
@@ -62,13 +68,12 @@ func (b *block) fill(rows driver.Rows, width int) (size int) {
 		for _, value := range row {
 			switch value := value.(type) {
 			case string:
-				size += len(value)
+				b.size += len(value)
 			case []byte:
-				size += len(value)
+				b.size += len(value)
 			}
 		}
 	}
-	return size
 }
 
 func (a *ahead) Columns() []string { return a.columns }

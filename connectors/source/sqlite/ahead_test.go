@@ -29,7 +29,7 @@ func (c *counted) Next(row []driver.Value) error {
 }
 
 func TestReadingAheadGivesEveryRowAndThenTheError(t *testing.T) {
-	for _, from := range []*counted{{}, {rows: 50_000, text: "a"}, {rows: 5, text: strings.Repeat("a", 10*blockBytes)}} {
+	for _, from := range []*counted{{}, {rows: 50_000, text: "a"}, {rows: 5, text: strings.Repeat("a", blocks*blockBytes)}} {
 		rows, row := readAhead(from), make([]driver.Value, 2)
 		for n := range from.rows {
 			if err := rows.Next(row); err != nil || row[0] != n+1 || row[1] != from.text {
@@ -44,7 +44,7 @@ func TestReadingAheadGivesEveryRowAndThenTheError(t *testing.T) {
 
 func TestNothingIsReadAheadOfALargeRow(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		from := &counted{rows: 5, text: strings.Repeat("a", 10*blockBytes)}
+		from := &counted{rows: 5, text: strings.Repeat("a", blocks*blockBytes)}
 		rows := readAhead(from)
 		defer rows.Close()
 		for n := range from.rows - 1 {
