@@ -125,6 +125,7 @@ func (g *group) copyTable(ctx context.Context, j *job) error {
 	if err != nil {
 		return err
 	}
+	t.rows.Provisional = !j.wide
 	switch {
 	case t.settings.Mode == spec.Incremental:
 		return t.copyIncrement(ctx)

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io"
 	"strconv"
+	"unsafe"
 
 	"outflow/protocol/batch"
 )
@@ -90,8 +91,7 @@ func ReadRows(rows driver.Rows, selection *Selection, into *batch.Builder, class
 			case []byte:
 				n, err = len(value), selected.AppendText(into, i, value)
 			case string:
-				text = append(text[:0], value...)
-				n, err = len(text), selected.AppendText(into, i, text)
+				n, err = len(value), selected.AppendText(into, i, unsafe.Slice(unsafe.StringData(value), len(value))) // which only reads it
 			default:
 				err = fmt.Errorf("column %s: the driver returned an unexpected %T", selected.Name, value)
 			}

@@ -41,6 +41,8 @@ type Options struct {
 	OnUnfit OnUnfit
 	// BatchBytes is the size at which a batch is emitted; MaxRowBytes is the largest row accepted.
 	BatchBytes, MaxRowBytes int
+	// Provisional says that a larger row gets another try with more room, so a source need not search for it.
+	Provisional bool
 	// Emit takes rows, and EmitRejects rows of RejectsSchema. A batch is valid until the call returns.
 	Emit, EmitRejects func(*Batch) error
 }
@@ -75,6 +77,9 @@ func NewBuilder(options Options) *Builder {
 
 // MaxRowBytes is the largest row that the builder takes. A source should not fetch a larger one.
 func (b *Builder) MaxRowBytes() int { return b.options.MaxRowBytes }
+
+// Provisional returns that of the options.
+func (b *Builder) Provisional() bool { return b.options.Provisional }
 
 // Note takes the error from adding a cell to a column. For an *Unfit it completes the cell and leaves
 // the rest to EndRow; any error but that and ErrCut is returned.
@@ -150,7 +155,7 @@ func (b *Builder) emit() error {
 		kept += b.Columns[i].reset()
 	}
 	// Columns peak at different times, so their buffers together can outgrow any one batch.
-	if kept > 2*b.options.BatchBytes {
+	if kept > 2*max(b.options.BatchBytes, b.size) {
 		copy(b.Columns, NewColumns(b.options.Schema))
 		b.roomy = false
 	}

@@ -136,6 +136,10 @@ func (c *chunk) appendValues(s *scratch, column *batch.Column, count int) (forma
 		s.page = append(s.page, s.encoded...)
 		return format.DeltaBinaryPacked, err
 	}
+	if len(column.Bytes) >= largeValues {
+		s.tail = column.Bytes
+		return format.Plain, nil
+	}
 	if !c.classic && count >= fewValues && c.physical == format.ByteArray {
 		return format.DeltaLengthByteArray, s.appendLengthsFirst(column.Bytes, count)
 	}
@@ -219,14 +223,16 @@ func (c *chunk) chooseCodec(s *scratch) format.CompressionCodec {
 
 // store compresses s.page, and appends its header and body to segments.
 func (c *chunk) store(s *scratch, segments [][]byte, encoding format.Encoding, header *format.PageHeader) ([][]byte, error) {
-	body := s.compress(c.meta.Codec)
-	header.UncompressedPageSize, header.CompressedPageSize = int32(len(s.page)), int32(len(body))
+	body, plain, stored := c.storeBody(s, s.body[:0])
+	header.UncompressedPageSize, header.CompressedPageSize = int32(plain), int32(stored)
 	s.header.Reset()
 	if err := s.thrift.Encode(header); err != nil {
 		return nil, err
 	}
 	c.count(header, s.header.Len(), encoding)
-	return c.arena.store(c.arena.store(segments, s.header.Bytes()), body), nil
+	segments, s.body = append(c.arena.store(segments, s.header.Bytes()), body...), body
+	clear(body)
+	return segments, nil
 }
 
 // count adds a page to what the footer says of the chunk.

@@ -16,7 +16,9 @@ import (
 type scratch struct {
 	shredder
 	page, encoded      []byte
-	textStart          int // in page, if lengths precede the text
+	tail               []byte   // follows page
+	body               [][]byte // where the page was stored
+	textStart          int      // in page, if lengths precede the text
 	indexes, narrow    []int32
 	zstd               *zstd.Encoder
 	gzip               *gzip.Writer

@@ -33,7 +33,7 @@ func withoutNewcomers(table string, partitioned bool) string {
 }
 
 // Plan splits a table by ranges of pages. A range applies to every partition or child at once, so the
-// table is always read through its own name, privileges and policies.
+// table is always read through its own name, privileges and policies. Values that are stored out of line count towards its size.
 func (s *snapshot) Plan(selection *source.Selection, _ []byte) (source.Plan, error) {
 	plan := source.Plan{Chunks: source.ChunksBetween(nil)}
 	if selection.Query != "" || selection.Limit > 0 {
@@ -45,7 +45,7 @@ func (s *snapshot) Plan(selection *source.Selection, _ []byte) (source.Plan, err
 	// all of it; foreign tables and other storage have no pages.
 	err := s.withPrivileges(func(ctx context.Context, leader *pgconn.PgConn) (err error) {
 		rows, err = query(ctx, leader, family(table)+`
-			SELECT sum(greatest(reltuples, 0))::bigint, sum(size)::bigint, max(size) / current_setting('block_size')::int,
+			SELECT sum(greatest(reltuples, 0))::bigint, sum(size + coalesce(pg_relation_size(nullif(reltoastrelid, 0)), 0))::bigint, max(size) / current_setting('block_size')::int,
 				count(*) = 1 AND bool_and(relkind <> 'p'), has_table_privilege($1, 'SELECT'),
 				bool_and(relkind = 'p' OR relkind IN ('r', 'm') AND relam = 2) AND current_setting('server_version_num')::int >= 140000,
 				bool_or(relkind = 'p')

@@ -46,6 +46,32 @@ func TestPartitionsAreSplitAndReadThroughTheirParent(t *testing.T) {
 	reading.Expect(testenv.Lines(f.Texts("SELECT * FROM p"))...)
 }
 
+func TestATableWhoseValuesAreOutOfLineIsSplit(t *testing.T) {
+	f := fixture(t)
+	f.Do(`CREATE TABLE t (n int, body text); ALTER TABLE t ALTER body SET STORAGE EXTERNAL;
+		INSERT INTO t SELECT n, repeat('x', 20000) FROM generate_series(1, 1000) n`)
+	asNewRole(f, "GRANT SELECT ON t TO $role")
+	reading := f.Read(f.Table("t"))
+	if len(reading.Chunks()) < 2 {
+		t.Fatal("the table was not split")
+	}
+	reading.Expect(testenv.Lines(f.Texts("SELECT * FROM t"))...)
+}
+
+func TestLargeRowsAmongSmallOnesArriveWhole(t *testing.T) {
+	f := fixture(t)
+	f.Do("CREATE TABLE t AS SELECT n, repeat(n || ' ', CASE WHEN n % 4 = 0 OR n > 6 THEN 1100000 + n ELSE n END) AS body FROM generate_series(1, 9) n")
+	reading := f.Read(f.Table("t"))
+	reading.Options.MaxRowBytes = 4 << 20
+	reading.Expect(testenv.Lines(f.Texts("SELECT * FROM t"))...)
+
+	f.Do("CREATE VIEW broken AS SELECT body, 1 / (9 - n) FROM t")
+	reading = f.Read(f.Table("broken"))
+	reading.Options.MaxRowBytes = 4 << 20
+	_, err := reading.Try()
+	f.Refuses(err, fault.Failed, "division by zero")
+}
+
 func TestTheServerProbesForAnAgentThatHasVanished(t *testing.T) {
 	f := fixture(t)
 	f.Do("CREATE VIEW probes AS SELECT name, setting FROM pg_settings WHERE name LIKE 'tcp_keepalives%'")

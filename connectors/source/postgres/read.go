@@ -72,6 +72,10 @@ func checkUnchanged(ctx context.Context, reader *pgconn.PgConn) error {
 
 // nameLargeValue asks the server which value made a row too large to fetch.
 func (s *snapshot) nameLargeValue(ctx context.Context, selection *source.Selection, chunk source.Chunk, into *batch.Builder, size int) error {
+	unnamed := fault.New(fault.TooLarge, "a row of %d bytes is too large for the agent's memory", size).Fix("Raise `limits.memory` in agent.yaml.")
+	if into.Provisional() {
+		return unnamed
+	}
 	var lengths []string
 	for i := range selection.Columns {
 		selected := &selection.Columns[i]
@@ -94,7 +98,7 @@ func (s *snapshot) nameLargeValue(ctx context.Context, selection *source.Selecti
 			return err
 		}
 		if len(rows) == 0 {
-			return fault.New(fault.TooLarge, "a row of %d bytes is too large for the agent's memory", size).Fix("Raise `limits.memory` in agent.yaml.")
+			return unnamed
 		}
 		return into.TooLarge(int(source.Int(rows[0][0])), rows[0][1:], size)
 	})

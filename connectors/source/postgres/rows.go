@@ -98,7 +98,7 @@ func (d *rowDecoder) answer(ctx context.Context, in *source.Taker) (ready bool, 
 			if arrived++; len(body) < 2 || int(binary.BigEndian.Uint16(body)) != len(d.formats) {
 				return false, errMalformed
 			}
-			if err := d.row(body[2:]); err != nil {
+			if err := d.addRow(in, body[2:]); err != nil {
 				return false, err
 			}
 		case 'C':
