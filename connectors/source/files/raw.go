@@ -3,10 +3,12 @@ package files
 import (
 	"context"
 	"io"
+	"sync/atomic"
 
 	"golang.org/x/sync/errgroup"
 
 	"outflow/connectors/storage"
+	"outflow/connectors/storage/share"
 	"outflow/protocol/pack"
 	"outflow/protocol/part"
 )
@@ -43,46 +45,64 @@ func (s *Source) Pack(ctx context.Context, files []storage.Object, size int64, i
 	return nil
 }
 
-// readPiece fills data with the reader's next bytes. At the end of the file it checks that the file has not changed.
-func readPiece(r *reader, data []byte, before uint32) (pack.Piece, error) {
-	piece := pack.Piece{Path: r.file.Path, Size: r.file.Size, Modified: r.file.Modified.UTC(), Offset: r.offset, Length: int64(len(data)), Before: before}
-	_, err := io.ReadFull(r, data)
-	if piece.After = part.Checksum(before, data); err == nil && piece.Last() {
-		err = r.verify()
+func pieceOf(file storage.Object, offset int64, data []byte, before uint32) pack.Piece {
+	return pack.Piece{
+		Path: file.Path, Size: file.Size, Modified: file.Modified.UTC(),
+		Offset: offset, Length: int64(len(data)), Before: before, After: part.Checksum(before, data),
 	}
-	return piece, err
+}
+
+// fill reads the next bytes. At the end of the file it checks that the file has not changed.
+func (r *reader) fill(data []byte) error {
+	if _, err := io.ReadFull(r, data); err != nil || r.offset < r.file.Size {
+		return err
+	}
+	return r.verify()
+}
+
+func (s *Source) readWhole(ctx context.Context, file storage.Object, data []byte) error {
+	if quick, ok := s.share.(share.SmallReader); ok {
+		if after, ok := quick.ReadSmall(ctx, file.Path, data); ok && same(after, file) {
+			return nil
+		}
+	}
+	r := s.reader(ctx, file, 0, file.Size)
+	defer r.Close()
+	return r.fill(data)
 }
 
 func (s *Source) packSmall(ctx context.Context, files []storage.Object, into Packer) error {
 	buffer, pieces := into.Buffer(), make([]pack.Piece, len(files))
-	reads, ctx := errgroup.WithContext(ctx)
-	reads.SetLimit(callsAtOnce)
-	rest := buffer
+	places, rest := make([][]byte, len(files)), buffer
 	for i, file := range files {
-		data := rest[:file.Size]
-		rest = rest[file.Size:]
+		places[i], rest = rest[:file.Size], rest[file.Size:]
+	}
+	reads, ctx := errgroup.WithContext(ctx)
+	var taken atomic.Int64
+	for range min(callsAtOnce, len(files)) {
 		reads.Go(func() error {
-			r := s.reader(ctx, file, 0, file.Size)
-			defer r.Close()
-			piece, err := readPiece(r, data, 0)
-			if changed(err) {
-				into.Leave(file.Path)
-				return nil
+			for i := taken.Add(1) - 1; i < int64(len(files)); i = taken.Add(1) - 1 {
+				switch err := s.readWhole(ctx, files[i], places[i]); {
+				case err == nil:
+					pieces[i] = pieceOf(files[i], 0, places[i], 0)
+				case changed(err):
+					into.Leave(files[i].Path)
+				default:
+					return err
+				}
 			}
-			pieces[i] = piece
-			return err
+			return nil
 		})
 	}
 	if err := reads.Wait(); err != nil {
 		return err
 	}
 	// The gaps that changed files leave are closed.
-	whole, data, rest := pieces[:0], buffer[:0], buffer
-	for i, file := range files {
+	whole, data := pieces[:0], buffer[:0]
+	for i := range files {
 		if pieces[i].Path != "" {
-			whole, data = append(whole, pieces[i]), append(data, rest[:file.Size]...)
+			whole, data = append(whole, pieces[i]), append(data, places[i]...)
 		}
-		rest = rest[file.Size:]
 	}
 	return into.Send(whole, data)
 }
@@ -93,10 +113,10 @@ func (s *Source) packLarge(ctx context.Context, file storage.Object, into Packer
 	for piece := (pack.Piece{}); r.offset < file.Size; {
 		data := into.Buffer()
 		data = data[:min(int64(len(data)), file.Size-r.offset)]
-		var err error
-		if piece, err = readPiece(r, data, piece.After); err != nil {
+		if err := r.fill(data); err != nil {
 			return err
 		}
+		piece = pieceOf(file, piece.Offset+piece.Length, data, piece.After)
 		if err := into.Send([]pack.Piece{piece}, data); err != nil {
 			return err
 		}

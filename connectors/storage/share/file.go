@@ -73,13 +73,7 @@ func (t *tree) OpenFile(ctx context.Context, path string, offset, length int64) 
 // fetch starts to read into a buffer of its own, which a call that is given up may go on writing to.
 func (f *file) fetch(offset, size int64) *pending[[]byte] {
 	return start(f.session, func() ([]byte, error) {
-		var buffer []byte
-		if size <= smallPiece {
-			buffer = smallPieces.Get()[:size]
-		} else {
-			buffer = pieces.Get()[:size]
-		}
-		asked := time.Now()
+		buffer, asked := takePiece(size), time.Now()
 		n, err := f.handle.ReadAt(buffer, offset)
 		if f.slow.Add(1); time.Since(asked) <= slowRead {
 			f.slow.Store(0)
@@ -89,6 +83,13 @@ func (f *file) fetch(offset, size int64) *pending[[]byte] {
 		}
 		return buffer[:n], err
 	})
+}
+
+func takePiece(size int64) []byte {
+	if size <= smallPiece {
+		return smallPieces.Get()[:size]
+	}
+	return pieces.Get()[:size]
 }
 
 func release(piece []byte) {

@@ -59,6 +59,13 @@ type Share interface {
 	Close()
 }
 
+// SmallReader is a Share with a quicker way to read a small file.
+type SmallReader interface {
+	// ReadSmall fills data from the start of a file, and returns the size and time that the file has after that.
+	// If it cannot, for whatever reason, OpenFile will tell.
+	ReadSmall(ctx context.Context, path string, data []byte) (after storage.Object, ok bool)
+}
+
 // Walk selects what is listed. Its functions may be nil, and are called on the goroutine that ranges.
 type Walk struct {
 	Prefix string
