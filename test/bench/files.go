@@ -135,7 +135,7 @@ func (b *bench) alternate(name string, s *site, format, entry, peer string, peer
 		return err
 	})
 	b.record(name, s, our)
-	b.figures = append(b.figures, fmt.Sprintf("%s\t%s\t%.2f\t%.2f\t%.0f\t%.0f", name, peer, their.Wall, their.CPU, their.Peak, their.output))
+	b.recordPeer(name, peer, their)
 	return our, their, err
 }
 

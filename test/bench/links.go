@@ -35,13 +35,14 @@ func (b *bench) linkWorks() []work {
 	compare := func(link *emulation, mebibytes int, congestion string, kinds ...transport.Kind) func(string) error {
 		return func(name string) error {
 			if os.Getenv(namespaceVariable) == "" {
-				return b.inNamespace(name)
+				return b.inNamespace(name, "inside")
 			}
 			return b.compareTransports(name, link, mebibytes, congestion, kinds)
 		}
 	}
 	all := transport.Kinds()
 	return []work{
+		{"link: order_lines at 50 ms", b.acrossLink},
 		{"link: loopback", compare(nil, 256, "", all...)},
 		{"link: 50 ms", compare(&emulation{}, 192, "", all...)},
 		{"link: 50 ms, cubic", compare(&emulation{}, 192, "cubic", transport.TCP)},
@@ -88,26 +89,36 @@ func (b *bench) compareTransports(name string, link *emulation, mebibytes int, c
 	return nil
 }
 
-// overTransport times one copy, with a new relay and agent.
-func (b *bench) overTransport(kind transport.Kind, emulated bool, path string, count int) (our sample, err error) {
-	s := new(site)
+// linkedSite is a new relay, and an agent that reaches it by one transport.
+func (b *bench) linkedSite(kind transport.Kind, emulated bool, url string) (s *site, err error) {
+	s = new(site)
 	if s.rig, err = rig.New(filepath.Join(b.scratch, "site"), filepath.Join(testenv.Root(), "bin")); err != nil {
-		return our, err
+		return nil, err
 	}
-	defer s.close()
 	advertise := s.rig.Listen
 	if _, port, _ := net.SplitHostPort(advertise); emulated {
 		s.rig.Listen, advertise = net.JoinHostPort(nearAddress, port), net.JoinHostPort(farAddress, port)
 	}
 	if err = s.rig.Start(advertise); err == nil {
-		s.agent, err = s.rig.Enrol("site", "transport: "+string(kind)+"\nconnections: {db: {url: "+strconv.Quote("sqlite://"+path)+"}}")
+		s.agent, err = s.rig.Enrol("site", "transport: "+string(kind)+"\nconnections: {db: {url: "+strconv.Quote(url)+"}}")
 	}
 	if err == nil {
 		err = s.agent.Start()
 	}
-	if err == nil {
-		our, err = s.copy("noise", int64(count))
+	if err != nil {
+		s.close()
 	}
+	return s, err
+}
+
+// overTransport times one copy.
+func (b *bench) overTransport(kind transport.Kind, emulated bool, path string, count int) (our sample, err error) {
+	s, err := b.linkedSite(kind, emulated, "sqlite://"+path)
+	if err != nil {
+		return our, err
+	}
+	defer s.close()
+	our, err = s.copy("noise", int64(count))
 	if listed := s.rig.Outflow("agent", "list").Out; err == nil && !strings.Contains(listed, " "+string(kind)+" ") {
 		err = fmt.Errorf("another transport was used: %s", listed)
 	}

@@ -9,6 +9,7 @@ import (
 	"os/exec"
 	"regexp"
 	"slices"
+	"strconv"
 	"strings"
 	"syscall"
 	"time"
@@ -19,14 +20,15 @@ import (
 )
 
 // inNamespace runs one work in a copy of this program that has a network of its own, with no way out.
-func (b *bench) inNamespace(name string) error {
-	command := testenv.Bind(exec.Command("/proc/self/exe", "-only", "^"+regexp.QuoteMeta(name)+"$"))
+// The copy finds the note in namespaceVariable.
+func (b *bench) inNamespace(name, note string) error {
+	command := testenv.Bind(exec.Command("/proc/self/exe", "-rows", strconv.Itoa(*rows), "-only", "^"+regexp.QuoteMeta(name)+"$"))
 	if command.SysProcAttr.Cloneflags = syscall.CLONE_NEWNET; os.Geteuid() != 0 {
 		command.SysProcAttr.Cloneflags |= syscall.CLONE_NEWUSER
 		command.SysProcAttr.UidMappings = []syscall.SysProcIDMap{{HostID: os.Geteuid(), Size: 1}}
 		command.SysProcAttr.GidMappings = []syscall.SysProcIDMap{{HostID: os.Getegid(), Size: 1}}
 	}
-	command.Env, command.Stderr = append(os.Environ(), namespaceVariable+"=1"), os.Stderr
+	command.Env, command.Stderr = append(os.Environ(), namespaceVariable+"="+note), os.Stderr
 	output, err := command.Output()
 	if err != nil {
 		return err

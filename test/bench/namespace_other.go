@@ -6,6 +6,6 @@ import "errors"
 
 var errNeedsLinux = errors.New("the link benchmarks need Linux")
 
-func (*bench) inNamespace(string) error { return errNeedsLinux }
+func (*bench) inNamespace(_, _ string) error { return errNeedsLinux }
 
 func prepareNamespace(*emulation, string) (string, error) { return "", errNeedsLinux }

@@ -37,7 +37,8 @@ def adbc() -> None:
 
 
 def connectorx() -> None:
-    rows = driver.read_sql(url, f"SELECT * FROM {table}", partition_on="id", partition_num=2, return_type="arrow2")
+    number = {"events": "account_id"}.get(table, "id")
+    rows = driver.read_sql(url, f"SELECT * FROM {table}", partition_on=number, partition_num=2, return_type="arrow2")
     pq.write_table(rows, os.path.join(folder, "0.parquet"), **ZSTD)
 
 

@@ -14,7 +14,11 @@ type work struct {
 }
 
 // targets are the most that Outflow may take: ratios to the peer, MiB sent, and the agent's MiB. Zero sets none.
-type targets struct{ wall, cpu, sent, agent float64 }
+type targets struct {
+	wall, cpu, sent, agent float64
+	// smallerThan is a peer that writes more bytes than Outflow may send.
+	smallerThan string
+}
 
 const (
 	memoryTarget = 128
@@ -28,7 +32,7 @@ func (b *bench) works() []work {
 	return append([]work{
 		{"postgres order_lines", versus(testenv.Postgres, "order_lines", *rows, "adbc", targets{wall: 0.68, cpu: 0.5, sent: 125, agent: 96})},
 		{"postgres order_lines to MinIO", b.toMinIO},
-		{"postgres events", versus(testenv.Postgres, "events", *rows/5, "adbc", targets{wall: 0.75, cpu: 0.75})},
+		{"postgres events", versus(testenv.Postgres, "events", *rows/5, "adbc", targets{wall: 0.75, cpu: 0.75, smallerThan: "connectorx"})},
 		{"postgres one row", b.oneRow},
 		{"postgres no changes", b.noChanges},
 		{"postgres append of one row", b.lateCommit},
@@ -73,13 +77,18 @@ func (b *bench) versus(name string, engine testenv.Engine, table string, count i
 	}
 	our, their := median(ours[1:]), median(theirs[1:]) // the first round warms the caches
 	b.record(name, site, our)
-	b.figures = append(b.figures, fmt.Sprintf("%s\t%s\t%.2f\t%.2f\t%.0f\t%.0f", name, peer, their.Wall, their.CPU, their.Peak, their.output))
+	b.recordPeer(name, peer, their)
 	b.judge(name, "wall / "+peer, our.Wall/their.Wall, most.wall)
 	b.judge(name, "CPU / "+peer, our.CPU/their.CPU, most.cpu)
 	b.judge(name, "MiB sent", our.output, most.sent)
 	b.judge(name, "agent MiB", site.agent.PeakMiB(), cmp.Or(most.agent, memoryTarget))
 	b.judge(name, "relay MiB", site.rig.Relay.PeakMiB(), memoryTarget)
-	return nil
+	if most.smallerThan != "" {
+		their, err = site.peer(most.smallerThan, table)
+		b.recordPeer(name, most.smallerThan, their)
+		b.judge(name, "bytes / "+most.smallerThan, our.output/their.output, 1)
+	}
+	return err
 }
 
 // repeatedColumns are those of order_lines, with other ids for each value of seq.
@@ -143,6 +152,10 @@ func (b *bench) small(name, prefix string, count, rowsEach, repeats int, mostSec
 
 func (b *bench) record(name string, s *site, our sample) {
 	b.figures = append(b.figures, fmt.Sprintf("%s\toutflow\t%.3f\t%.2f\t%.0f agent, %.0f relay\t%.1f", name, our.Wall, our.CPU, s.agent.PeakMiB(), s.rig.Relay.PeakMiB(), our.output))
+}
+
+func (b *bench) recordPeer(name, peer string, their sample) {
+	b.figures = append(b.figures, fmt.Sprintf("%s\t%s\t%.2f\t%.2f\t%.0f\t%.0f", name, peer, their.Wall, their.CPU, their.Peak, their.output))
 }
 
 func (b *bench) judgeMemory(name string, s *site) {
