@@ -2,6 +2,7 @@ package docs_test
 
 import (
 	"crypto/x509"
+	"encoding/json"
 	"encoding/pem"
 	"fmt"
 	"net"
@@ -32,8 +33,7 @@ func TestEveryYAMLBlockIsTakenByItsProgram(t *testing.T) {
 			case b.isOf("relay.yaml"):
 				checkRelaySettings(t, r, b.text, away)
 			case b.isOf("agent.yaml"):
-				must(t, os.WriteFile(filepath.Join(r.Dir, "agent.yaml"), []byte(localise(t, b.text, r.Dir, away)), 0o600))
-				succeeds(t, r.Command("", "outflow-agent", "connection", "list", "--data-dir", r.Dir))
+				checkAgentSettings(t, r, b.text, away)
 			default:
 				must(t, os.WriteFile(filepath.Join(r.Dir, "vars.yaml"), []byte("{agent: plant, lake: lake}"), 0o600))
 				succeeds(t, r.Command(wholeJob(b.text), "outflow", "validate", "-f", "-", "--vars", "vars.yaml"))
@@ -84,9 +84,9 @@ func standInForTheWorld(t *testing.T, blocks []block) *standIn {
 
 var (
 	absolutePath = regexp.MustCompile(`([ =]|file://)/(etc|opt|srv|data)/[\w./-]+`)
-	namedFile    = regexp.MustCompile(`\b(file|ca|certificate|key|trusted_root|program): ([\w-]*[./][\w./-]+)`)
+	namedFile    = regexp.MustCompile(`\b(key: \{file|file|ca|sslrootcert|certificate|key|trusted_root|program)(?:: |=)([\w./-]+)`)
 	namedFolder  = regexp.MustCompile(`(?:\bdir: |conf_dir=)([\w./-]+)`)
-	dialledHost  = regexp.MustCompile(`db\.internal|vault\.corp:8200`)
+	dialledHost  = regexp.MustCompile(`\b(db\.internal|vault\.corp|db\d(\.corp\.example)?|files1|sftp\.partner\.example)(:\d+)?`)
 )
 
 // localise moves an example's paths into dir and makes its files there. All but secrets hold a certificate and its key.
@@ -100,11 +100,15 @@ func localise(t *testing.T, text, dir string, away *standIn) string {
 	defer server.Close()
 	key, err := x509.MarshalPKCS8PrivateKey(server.TLS.Certificates[0].PrivateKey)
 	must(t, err)
-	certified := append(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: server.Certificate().Raw}), pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: key})...)
+	private := pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: key})
+	certified := append(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: server.Certificate().Raw}), private...)
 	for _, match := range namedFile.FindAllStringSubmatch(text, -1) {
 		content := certified
-		if match[1] == "file" {
+		switch match[1] {
+		case "file":
 			content = []byte("a-secret")
+		case "key: {file":
+			content = private
 		}
 		must(t, os.MkdirAll(filepath.Dir(inDir(match[2])), 0o700))
 		must(t, os.WriteFile(inDir(match[2]), content, 0o700))
@@ -125,6 +129,24 @@ func checkRelaySettings(t *testing.T, r *rig.Rig, text string, away *standIn) {
 	before := away.calls.Load()
 	if err := r.Start(r.Listen); err != nil && (!needsServer || away.calls.Load() == before) {
 		t.Error(err)
+	}
+}
+
+// checkAgentSettings has an agent try each connection to a server, which must get as far as calling it or Vault.
+func checkAgentSettings(t *testing.T, r *rig.Rig, text string, away *standIn) {
+	must(t, os.WriteFile(filepath.Join(r.Dir, "agent.yaml"), []byte(localise(t, text, r.Dir, away)), 0o600))
+	var connections []struct{ Name, URL string }
+	must(t, json.Unmarshal([]byte(succeeds(t, r.Command("", "outflow-agent", "connection", "list", "--json", "--data-dir", r.Dir))), &connections))
+	for _, c := range connections {
+		if strings.HasPrefix(c.URL, "file:") || strings.HasPrefix(c.URL, "sqlite:") {
+			continue
+		} else if !strings.Contains(c.URL, away.address) {
+			t.Fatalf("add the host of %s to dialledHost", c.URL)
+		}
+		before := away.calls.Load()
+		if result := r.Command("", "outflow-agent", "connection", "test", c.Name, "--data-dir", r.Dir); away.calls.Load() == before {
+			t.Error(result.Out, result.Err)
+		}
 	}
 }
 
