@@ -51,6 +51,7 @@ func openParquet(in *input) (*record.Source, error) {
 	if err != nil {
 		return nil, damaged("Parquet", err)
 	}
+	in.later(reader.Close)
 	if reader.Expanded > in.allowance.most {
 		return nil, in.allowance.exceeded()
 	}

@@ -4,6 +4,7 @@ package fixed
 import (
 	"bytes"
 	"encoding/binary"
+	"slices"
 	"unicode/utf8"
 
 	"outflow/connectors/format/grid"
@@ -21,7 +22,7 @@ type reader struct {
 	width    int
 	header   bool // it is still to come
 	line     int64
-	offsets  []int // of each character of a line that is not ASCII
+	offsets  []int // of each character of a line after its ASCII prefix
 	fields   []record.Value
 }
 
@@ -56,31 +57,29 @@ func (r *reader) Next() ([]record.Value, error) {
 	if err != nil {
 		return nil, err
 	}
-	length := len(line)
-	if r.offsets = r.offsets[:0]; !ascii(line) {
-		for offset, c := range line { // which is valid UTF-8
-			if utf8.RuneStart(c) {
-				if r.offsets = append(r.offsets, offset); len(r.offsets) > r.width {
-					break
-				}
-			}
+	plain := asciiPrefix(line)
+	r.offsets = slices.Grow(r.offsets[:0], min(len(line), r.width+1))
+	for offset := plain; offset < len(line) && plain+len(r.offsets) <= r.width; offset++ {
+		if utf8.RuneStart(line[offset]) { // the text is valid
+			r.offsets = append(r.offsets, offset)
 		}
-		length = len(r.offsets) // or more, which matters to no field
 	}
+	length := plain + len(r.offsets) // or more, which matters to no field
 	offset := func(character int) int {
 		if character >= length {
 			return len(line)
-		} else if len(r.offsets) > 0 {
-			return r.offsets[character]
+		} else if character > plain {
+			return r.offsets[character-plain]
 		}
 		return character
 	}
-	r.fields = r.fields[:0]
-	for _, s := range r.spans {
+	r.fields = slices.Grow(r.fields[:0], len(r.spans))[:len(r.spans)]
+	for i, s := range r.spans {
 		if s.start >= length && !r.settings.PadShortRows {
+			r.fields = r.fields[:i]
 			break
 		}
-		r.fields = append(r.fields, record.Value{Kind: record.Bare, Text: trim(line[offset(s.start):offset(s.end)])})
+		r.fields[i].Kind, r.fields[i].Text = record.Bare, trim(line[offset(s.start):offset(s.end)])
 	}
 	if rest := bytes.TrimSpace(line[offset(r.width):]); len(rest) > 0 && !r.settings.IgnoreExtraColumns || len(r.fields) == 0 {
 		r.fields = append(r.fields, record.Value{Kind: record.Bare, Text: bytes.TrimSpace(line[offset(r.width*min(len(r.fields), 1)):])})
@@ -88,15 +87,12 @@ func (r *reader) Next() ([]record.Value, error) {
 	return r.fields, nil
 }
 
-func ascii(line []byte) bool {
-	var seen uint64
-	for ; len(line) >= 8; line = line[8:] {
-		seen |= binary.LittleEndian.Uint64(line)
+// asciiPrefix returns the length of a start of the line that is ASCII.
+func asciiPrefix(line []byte) (size int) {
+	for size+8 <= len(line) && binary.LittleEndian.Uint64(line[size:])&0x8080808080808080 == 0 {
+		size += 8
 	}
-	for _, c := range line {
-		seen |= uint64(c)
-	}
-	return seen&0x8080808080808080 == 0
+	return size
 }
 
 func trim(field []byte) []byte {

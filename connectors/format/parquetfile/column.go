@@ -23,7 +23,7 @@ type column struct {
 	scratch *scratch
 	unread  int64 // the cells of later pages
 
-	page                  []byte
+	page, levels          []byte
 	left                  int // the page's cells after the window
 	repeats, defines, ids runs
 	own, dictionary       block
@@ -106,6 +106,9 @@ func (c *column) turn() error {
 	if c.repetition > 0 && len(c.own.starts) > 0 {
 		c.page = nil // the row in hand may have values in it
 	}
+	if c.page == nil && !c.indexed && len(c.own.numbers) > 0 {
+		c.page, c.scratch.page = c.scratch.page, nil
+	}
 	header, data, err := c.pages.next(c.scratch, c.page)
 	if c.page = data; err != nil {
 		return err
@@ -169,8 +172,16 @@ func (c *column) readValues(encoding format.Encoding, data []byte) (err error) {
 	case c.physical == format.Boolean && encoding == format.RLE && len(data) >= 4:
 		c.ids = runs{width: 1, rest: data[4:]}
 	default:
-		c.indexed = false
-		return c.own.read(c, encoding, data, c.left)
+		if c.indexed, err = false, c.own.read(c, encoding, data, c.left); len(c.own.starts) == 0 {
+			// The numbers are out of the page, so the next column can use it.
+			c.levels = append(append(c.levels[:0], c.repeats.rest...), c.defines.rest...)
+			c.repeats.rest, c.defines.rest = c.levels[:len(c.repeats.rest)], c.levels[len(c.repeats.rest):]
+			if cap(c.page) > cap(c.scratch.page) {
+				c.scratch.page = c.page
+			}
+			c.page = nil
+		}
+		return err
 	}
 	return c.own.read(c, format.Plain, []byte{0b10}, 2) // false and true, which the bits then choose from
 }

@@ -21,8 +21,8 @@ var errPage = errors.New("a page does not hold what its header states")
 
 // scratch is what all the columns of a file use in turn.
 type scratch struct {
-	stored, joined []byte
-	offsets        []uint32
+	stored, page, joined []byte
+	offsets              []uint32
 }
 
 // pages reads the pages of one column of a row group.

@@ -12,6 +12,7 @@ import (
 	"github.com/parquet-go/parquet-go/format"
 
 	"outflow/connectors/format/record"
+	"outflow/internal/reuse"
 	"outflow/protocol/batch"
 )
 
@@ -26,10 +27,27 @@ type Reader struct {
 	groups  []format.RowGroup // after the one in hand
 	left    int64             // rows of the group in hand
 	columns []column          // by leaf
+	memory  *memory
 	values  []record.Value
 	text    []byte // of the values of the row in hand that are not in a page
 	cells   int    // of that row
 	count   int64
+}
+
+// memory is the buffers that a reader leaves for the next, which mostly has the same columns.
+type memory struct {
+	scratch scratch
+	columns []column
+}
+
+var spare reuse.Pool[memory]
+
+// Close may be called once, after the last use of the reader and of its values.
+func (r *Reader) Close() {
+	for i := range r.columns {
+		r.columns[i].pages = pages{}
+	}
+	spare.Put(r.memory)
 }
 
 // failure carries an error out of the assembly of a row.
@@ -58,10 +76,16 @@ func Open(r io.ReaderAt, size int64) (_ *Reader, _ *record.Source, err error) {
 	if reader.root, err = schema.build(file.Root(), 0); err != nil {
 		return nil, nil, err
 	}
-	shared, ahead := new(scratch), min(max(1<<20/len(schema.leaves), 1<<10), 64<<10)
-	for _, leaf := range schema.leaves {
-		reader.columns = append(reader.columns, column{node: leaf, scratch: shared, pages: pages{file: r, ahead: ahead}})
+	reader.memory = spare.Get()
+	old, ahead := reader.memory.columns, min(max(1<<20/len(schema.leaves), 1<<10), 64<<10)
+	reader.columns = make([]column, len(schema.leaves))
+	for i, leaf := range schema.leaves {
+		c := &reader.columns[i]
+		if c.node, c.scratch, c.pages = leaf, &reader.memory.scratch, (pages{file: r, ahead: ahead}); i < len(old) && old[i].layout == leaf.layout {
+			c.page, c.own.numbers, c.own.starts = old[i].page, old[i].own.numbers, old[i].own.starts
+		}
 	}
+	reader.memory.columns = reader.columns
 	reader.wanted, reader.values = reader.root.children, make([]record.Value, len(reader.root.children))
 	for _, group := range reader.groups {
 		reader.Expanded += min(max(group.TotalByteSize, 0), 1<<40)

@@ -72,6 +72,7 @@ func (t *Table) readOpened(ctx context.Context, f *File, o opened, columns batch
 		if err != nil {
 			return t.unreadable(f, err)
 		}
+		defer theirs.Close()
 		from, stored = theirs, theirs.schema
 	}
 	view := t.newView(f, stored, columns)
