@@ -3,6 +3,7 @@ package files
 import (
 	"context"
 	"io"
+	"path"
 	"sync/atomic"
 
 	"golang.org/x/sync/errgroup"
@@ -31,7 +32,7 @@ func (s *Source) Pack(ctx context.Context, files []storage.Object, size int64, i
 			room -= files[count].Size
 		}
 		var err error
-		if count > 0 {
+		if count = atFolderEnd(files, count); count > 0 {
 			err = s.packSmall(ctx, files[:count], into)
 		} else if err = s.packLarge(ctx, files[0], into); changed(err) {
 			into.Leave(files[0].Path)
@@ -43,6 +44,17 @@ func (s *Source) Pack(ctx context.Context, files []storage.Object, size int64, i
 		files = files[max(count, 1):]
 	}
 	return nil
+}
+
+// atFolderEnd takes up to a third off a count of files, if they then end with a folder. The relay can move a folder
+// that came in one pack as a whole.
+func atFolderEnd(files []storage.Object, count int) int {
+	for end := count; end < len(files) && end > count*2/3; end-- {
+		if path.Dir(files[end-1].Path) != path.Dir(files[end].Path) {
+			return end
+		}
+	}
+	return count
 }
 
 func pieceOf(file storage.Object, offset int64, data []byte, before uint32) pack.Piece {
