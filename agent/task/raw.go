@@ -26,10 +26,9 @@ func (d *delivery) copyRaw(ctx context.Context) error {
 	size := min(packSize, d.sizes.part/2)
 	// Packs need no room to be encoded, and one large file keeps the link busy only with several on their way.
 	d.sending.Resize(int64(d.width * d.sizes.part))
-	buffers := &reuse.Pool[[]byte]{New: func() *[]byte { return new(make([]byte, size)) }}
 	d.read = func(ctx context.Context, p *pass, chunks []source.Chunk) error {
 		for _, chunk := range chunks {
-			if err := d.share.Pack(ctx, chunk.From.([]storage.Object), int64(size), &packer{p, d.choice, ctx, buffers}); err != nil {
+			if err := d.share.Pack(ctx, chunk.From.([]storage.Object), int64(size), &packer{p, d.choice, ctx, size}); err != nil {
 				return err
 			}
 		}
@@ -46,11 +45,19 @@ func (d *delivery) copyRaw(ctx context.Context) error {
 type packer struct {
 	*pass
 	*files.Choice
-	ctx     context.Context
-	buffers *reuse.Pool[[]byte]
+	ctx  context.Context
+	size int
 }
 
-func (p *packer) Buffer() []byte { return *p.buffers.Get() }
+// packBuffers is shared, so that a copy that follows another takes no more memory.
+var packBuffers reuse.Pool[[]byte]
+
+func (p *packer) Buffer() []byte {
+	if buffer := *packBuffers.Get(); len(buffer) == p.size {
+		return buffer
+	}
+	return make([]byte, p.size)
+}
 
 func (p *packer) Send(pieces []pack.Piece, data []byte) error {
 	segments, err := pack.Encode(pieces, data)
@@ -65,7 +72,7 @@ func (p *packer) Send(pieces []pack.Piece, data []byte) error {
 	}
 	p.end.Rows += ended
 	p.count(batch.Counts{Rows: p.end.GetRows()})
-	release := func() { p.buffers.Put(new(data[:cap(data)])) }
+	release := func() { packBuffers.Put(new(data[:cap(data)])) }
 	if compressed := len(segments) == 1; compressed {
 		release()
 		release = func() {}
