@@ -13,11 +13,12 @@ import (
 type cursor struct {
 	column               *Column
 	cell, number, offset int
+	variable, wide       bool
 	children             []cursor
 }
 
 func newCursor(c *Column) cursor {
-	at := cursor{column: c, children: make([]cursor, len(c.Children))}
+	at := cursor{column: c, variable: c.Type.variable(), wide: c.Type.Wide(), children: make([]cursor, len(c.Children))}
 	for i := range c.Children {
 		at.children[i] = newCursor(&c.Children[i])
 	}
@@ -40,10 +41,10 @@ func (at *cursor) step() (number int64, bytes []byte, present bool) {
 	switch {
 	case c.States[at.cell-1] != Present:
 		return 0, nil, false
-	case c.Type.variable():
+	case at.variable:
 		bytes, _ = NextBytes(c.Bytes[at.offset:])
 		at.offset += 4 + len(bytes)
-	case c.Type.Wide():
+	case at.wide:
 		bytes = c.Bytes[at.offset:][:WideSize]
 		at.offset += WideSize
 	default:

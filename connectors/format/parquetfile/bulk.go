@@ -30,10 +30,6 @@ func (b *block) judge(n *node, text *[]byte) {
 	switch {
 	case n.same:
 		b.fits = true
-		for i := 0; n.of.Kind == batch.Text && i < b.count && b.fits; i++ {
-			_, value := b.at(i)
-			b.fits = utf8.Valid(value)
-		}
 	case n.of.Kind == batch.Decimal && !n.of.Wide():
 		b.fits = b.narrow(n.of)
 	default:
@@ -42,6 +38,22 @@ func (b *block) judge(n *node, text *[]byte) {
 	for i := 1; i < len(b.landed.starts); i++ {
 		b.longest = max(b.longest, int(b.landed.starts[i]-b.landed.starts[i-1]))
 	}
+	if n.same && n.of.Kind == batch.Text && b.count > 0 {
+		b.fits = b.valid()
+	}
+}
+
+// valid reports whether all values are UTF-8. Short ones can be checked at once, since the lengths between them are ASCII.
+func (b *block) valid() bool {
+	if b.prefix > 0 && b.longest < utf8.RuneSelf {
+		return utf8.Valid(b.bytes[:b.starts[b.count]])
+	}
+	for i := range b.count {
+		if _, value := b.at(i); !utf8.Valid(value) {
+			return false
+		}
+	}
+	return true
 }
 
 // narrow lands decimals of up to 18 digits.

@@ -128,7 +128,7 @@ func (t *tree) leaf(n *node, of parquet.Type) (batch.Type, converter) {
 	}
 	switch logical := logical.(type) {
 	case *format.NullType:
-		return bytes(batch.Text)
+		return batch.Of(batch.Text), func(int64, []byte) record.Value { return record.Written("") } // it has no values
 	case *format.StringType, *format.EnumType, *format.JsonType:
 		if inBytes {
 			return bytes(batch.Text)

@@ -73,7 +73,15 @@ func startClient(conn *ssh.Client, progress func()) (*sftp.Client, error) {
 	if err := channel.RequestSubsystem("sftp"); err != nil {
 		return nil, err
 	}
-	return sftp.NewClientPipe(heard{answers, progress}, requests, sftp.UseFstat(true))
+	client, err := sftp.NewClientPipe(heard{answers, progress}, requests, sftp.UseFstat(true))
+	if err != nil {
+		return nil, err
+	}
+	// Every server answers reads of 32 KiB. OpenSSH has taken 255 KiB since it began to state its limits.
+	if _, states := client.HasExtension("limits@openssh.com"); states {
+		err = sftp.MaxPacketUnchecked(128 << 10)(client)
+	}
+	return client, err
 }
 
 // heard counts only SFTP's own answers as progress, since a server whose disk hangs still sends keepalives.
