@@ -16,7 +16,7 @@ func TestAvroShortcutsAgreeWithTheLibraryInEveryCodec(t *testing.T) {
 	schema := testenv.Python(t, dir, `
 import decimal, json, random
 random.seed(1)
-def logical(kind, name, **more): return {"type": kind, "logicalType": name, **more}
+def logical(kind, name, /, **more): return {"type": kind, "logicalType": name, **more}
 def whole(bits): return lambda: random.randrange(-2**bits, 2**bits) >> random.randrange(bits)
 def scaled(bits): return lambda: decimal.Decimal(f"{whole(bits)()}e-2")
 kinds = [
