@@ -1,4 +1,4 @@
-"""Runs a peer of the file benchmarks: files.py duckdb CSV FOLDER TYPES, or files.py PROGRAM ARGUMENT...
+"""Runs a peer of the file benchmarks: files.py duckdb CSV FOLDER TYPES, files.py duckdb PARQUET FOLDER, or files.py PROGRAM ARGUMENT...
 
 Prints the copy's own wall and CPU seconds, without Python's start and imports, and the peak memory.
 """
@@ -17,12 +17,13 @@ if sys.argv[1] == "duckdb":
     who = resource.RUSAGE_SELF
 
 
-def convert(csv: str, folder: str, types: str) -> None:
+def convert(source: str, folder: str, types: str = "") -> None:
     db = duckdb.connect(config={"autoinstall_known_extensions": False})
     db.execute("SET TimeZone = 'UTC'")
-    columns = json.loads(types.replace('"timestamp"', '"timestamptz"'))
-    rows = "SELECT * FROM read_csv($csv, header = true, types = $types)"
-    db.execute(f"COPY ({rows}) TO '{os.path.join(folder, '0.parquet')}' (COMPRESSION zstd, COMPRESSION_LEVEL 1)", {"csv": csv, "types": columns})
+    rows, values = "FROM read_parquet(?)", [source]
+    if types:
+        rows, values = "FROM read_csv(?, header = true, types = ?)", [source, json.loads(types.replace('"timestamp"', '"timestamptz"'))]
+    db.execute(f"COPY ({rows}) TO '{os.path.join(folder, '0.parquet')}' (COMPRESSION zstd, COMPRESSION_LEVEL 1)", values)
 
 
 wall, before = time.perf_counter(), resource.getrusage(who)

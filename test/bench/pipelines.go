@@ -13,7 +13,7 @@ import (
 const fromSite = "from: {agent: site, connection: db}"
 
 func (b *bench) pipelineWorks() []work {
-	return []work{{"pipeline of 20 steps", b.betweenSteps}, {"pipeline over 500 small tables", b.forEach}}
+	return []work{{"pipeline of 20 steps", b.betweenSteps}, {"pipeline over 500 small tables", b.forEach}, {"pipeline with a sql step", b.sqlStep}}
 }
 
 // pipeline times the whole command that runs a pipeline.
