@@ -37,10 +37,6 @@ func (r *Result) open(ctx context.Context) (err error) {
 // Close deletes the rows.
 func (r *Result) Close() { _ = os.RemoveAll(r.dir) } // else the next Sweep does
 
-func (r *Result) read(ctx context.Context, into *batch.Builder) error {
-	return r.table.Read(ctx, format.Whole(r.file), into)
-}
-
 // maxShown bounds the text of the rows that Show returns.
 const maxShown = 32 << 20
 
@@ -65,7 +61,7 @@ func (r *Result) Show(ctx context.Context) (shown api.QueryResult, err error) {
 		}
 		return nil
 	}})
-	if err = r.read(ctx, builder); err == nil {
+	if err = r.table.Read(ctx, format.Whole(r.file), builder); err == nil {
 		err = builder.Flush()
 	}
 	return shown, err

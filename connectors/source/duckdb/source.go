@@ -3,6 +3,7 @@ package duckdb
 import (
 	"context"
 
+	"outflow/connectors/format"
 	"outflow/connectors/source"
 	"outflow/internal/fault"
 	"outflow/protocol/batch"
@@ -19,7 +20,7 @@ func (queries) Tables(context.Context) ([]source.Table, error) { return nil, nil
 func (queries) Close() {}
 
 // Snapshot runs the query, by when the run holds its table's lock. So a query may read the table that it writes.
-func (q queries) Snapshot(ctx context.Context, relations []source.Relation, _ int) (source.Snapshot, error) {
+func (q queries) Snapshot(ctx context.Context, relations []source.Relation, readers int) (source.Snapshot, error) {
 	if len(relations) != 1 {
 		return nil, fault.New(fault.Invalid, "%s runs one query at a time", spec.SQLSource)
 	}
@@ -31,10 +32,22 @@ func (q queries) Snapshot(ctx context.Context, relations []source.Relation, _ in
 	if err != nil {
 		return nil, err
 	}
-	return snapshot{result}, nil
+	pieces, err := result.table.Split(ctx, result.file, readers)
+	if err != nil {
+		result.Close()
+		return nil, err
+	}
+	s := snapshot{Result: result}
+	for _, piece := range pieces {
+		s.chunks = append(s.chunks, source.Chunk{From: piece})
+	}
+	return s, nil
 }
 
-type snapshot struct{ *Result }
+type snapshot struct {
+	*Result
+	chunks []source.Chunk
+}
 
 func (s snapshot) Describe(source.Relation) (*source.Description, error) {
 	description := new(source.Description)
@@ -47,12 +60,12 @@ func (s snapshot) Describe(source.Relation) (*source.Description, error) {
 func (snapshot) Lineage() (*source.Lineage, error) { return new(source.Lineage), nil }
 
 func (s snapshot) Plan(*source.Selection, []byte) (source.Plan, error) {
-	return source.Plan{Chunks: make([]source.Chunk, 1), Rows: s.Rows, Notes: s.Notes}, nil
+	return source.Plan{Chunks: s.chunks, Rows: s.Rows, Notes: s.Notes}, nil
 }
 
 // Read gives every column as it is, since a sql step has no setting to choose or convert any.
-func (s snapshot) Read(ctx context.Context, _ *source.Selection, _ source.Chunk, into *batch.Builder) error {
-	return s.read(ctx, into)
+func (s snapshot) Read(ctx context.Context, _ *source.Selection, chunk source.Chunk, into *batch.Builder) error {
+	return s.table.Read(ctx, chunk.From.(format.Piece), into)
 }
 
 func (snapshot) Err() error { return nil }
