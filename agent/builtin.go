@@ -12,6 +12,7 @@ import (
 	"outflow/agent/link"
 	"outflow/agent/task"
 	"outflow/agent/upload"
+	"outflow/internal/budget"
 	"outflow/protocol/api"
 	"outflow/protocol/spec"
 	"outflow/protocol/transport"
@@ -20,7 +21,7 @@ import (
 
 // RunBuiltIn works inside a relay until ctx ends. It has no folder, identity or settings file, and does not drain,
 // since its relay stops with it.
-func RunBuiltIn(ctx context.Context, pipes transport.Pipes, settings config.Fixed, log *slog.Logger) error {
+func RunBuiltIn(ctx context.Context, pipes transport.Pipes, settings config.Fixed, memory *budget.Budget, log *slog.Logger) error {
 	relay, err := link.InMemory(pipes, grpc.WithUnaryInterceptor(nameRelayFile))
 	if err != nil {
 		return err
@@ -33,7 +34,7 @@ func RunBuiltIn(ctx context.Context, pipes transport.Pipes, settings config.Fixe
 		return []api.Credential{}, nil // the relay reads its stores' secrets again by itself
 	}
 	a := &agent{Options: Options{Log: log}, tasks: map[*task.Activity]context.CancelCauseFunc{}}
-	a.runner = &task.Runner{Link: relay, Sender: upload.NewSender(relay), Config: settings, Log: log, Upkeep: upkeep}
+	a.runner = &task.Runner{Link: relay, Sender: upload.NewSender(relay), Config: settings, Memory: memory, Log: log, Upkeep: upkeep}
 	return a.work(ctx, settings.Config)
 }
 

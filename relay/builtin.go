@@ -9,7 +9,7 @@ import (
 
 	"outflow/connectors/source"
 	"outflow/internal/backoff"
-	"outflow/internal/memlimit"
+	"outflow/internal/budget"
 	"outflow/protocol/transport"
 	"outflow/relay/gateway"
 	"outflow/relay/state"
@@ -21,14 +21,10 @@ type BuiltIn struct {
 	Sources map[string]Source
 	// SQL is its connection spec.SQLSource.
 	SQL source.Source
-	// Memory is the agent's budget, counted as in agent.yaml.
-	Memory int64
+	// Memory is what its readers reserve from.
+	Memory *budget.Budget
 	Log    *slog.Logger
 }
-
-// agentMemory leaves half of the relay's memory to uploads, and an eighth to the frames between the two.
-// One budget for both could deadlock, since a reader keeps its share until the relay has taken its part.
-func agentMemory(relay int64) int64 { return memlimit.Overhead + (relay-memlimit.Overhead)*3/8 }
 
 // serveBuiltIn starts the agent when it first has a task, so that a relay that never uses it does not pay for it.
 func serveBuiltIn(ctx context.Context, gate *gateway.Gateway, run func(context.Context, BuiltIn) error, agent BuiltIn) error {

@@ -15,7 +15,6 @@ import (
 	"outflow/certs/authority"
 	"outflow/certs/trust"
 	"outflow/internal/datadir"
-	"outflow/internal/memlimit"
 	"outflow/relay/access"
 	"outflow/relay/background"
 	"outflow/relay/commit"
@@ -142,7 +141,8 @@ func (r *relay) serve(ctx context.Context, o Options, p ports, running Running) 
 	if err != nil {
 		return fmt.Errorf("relay.yaml: api: %w", err)
 	}
-	committer := commit.New(store, r.destinations, (config.memory-memlimit.Overhead)/2, r.log)
+	memory := divide(config.memory)
+	committer := commit.New(store, r.destinations, memory.uploads, memory.work, r.log)
 	defer committer.Close()
 	runs := &run.Runs{Store: store, Committer: committer, Destinations: r.destinations, Log: r.log}
 	gate := &gateway.Gateway{Runs: runs, Authority: p.issuer, CertificateLifetime: config.certificateLifetime, CertificateGrace: config.certificateGrace, Log: r.log}
@@ -178,7 +178,7 @@ func (r *relay) serve(ctx context.Context, o Options, p ports, running Running) 
 	group.Go(func() error { store.WatchRevocations(ctx, gate.CutOff); return nil })
 	group.Go(func() error { runs.Sweep(ctx); return nil })
 	group.Go(func() error {
-		return serveBuiltIn(ctx, gate, o.Agent, BuiltIn{Sources: r.sources, SQL: r.steps.sql.Source(), Memory: agentMemory(config.memory), Log: r.log.With("agent", state.BuiltIn.Agent)})
+		return serveBuiltIn(ctx, gate, o.Agent, BuiltIn{Sources: r.sources, SQL: r.steps.sql.Source(), Memory: memory.agent, Log: r.log.With("agent", state.BuiltIn.Agent)})
 	})
 	return group.Wait()
 }

@@ -61,11 +61,11 @@ type resources struct {
 }
 
 // budgets returns the two budgets, at the sizes that the settings now give them.
-func (r *resources) budgets(settings *config.Config, connection *config.Connection) (memory, connections *budget.Budget) {
+func (r *resources) budgets(settings *config.Config, connection *config.Connection, given *budget.Budget) (memory, connections *budget.Budget) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	if r.memory == nil {
-		r.memory, r.connections = budget.New(0), map[string]*budget.Budget{}
+		r.memory, r.connections = cmp.Or(given, budget.New(0)), map[string]*budget.Budget{}
 	}
 	if r.connections[connection.Name] == nil {
 		r.connections[connection.Name] = budget.New(0)

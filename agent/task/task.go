@@ -28,7 +28,9 @@ type Runner struct {
 	Config interface {
 		Current() (*config.Config, error)
 	}
-	Log *slog.Logger
+	// Memory, if set, is the budget that the settings' memory is reserved from.
+	Memory *budget.Budget
+	Log    *slog.Logger
 	// Upkeep answers the tasks that are about the agent itself.
 	Upkeep func(context.Context, spec.Upkeep) (any, error)
 
@@ -119,7 +121,7 @@ func (r *Runner) open(ctx context.Context, name string, patience time.Duration) 
 		return nil, fmt.Errorf("connection %s: %w", name, err)
 	}
 	r.Sender.SetBandwidth(s.settings.Bandwidth.At(time.Now()))
-	s.memory, s.connections = r.resources.budgets(s.settings, s.connection)
+	s.memory, s.connections = r.resources.budgets(s.settings, s.connection, r.Memory)
 	if err := s.connections.Reserve(ctx, 1); err != nil {
 		return nil, err
 	}

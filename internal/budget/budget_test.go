@@ -40,3 +40,27 @@ func TestClaimsAreServedInOrder(t *testing.T) {
 		}
 	})
 }
+
+func TestALoanTakesRoomButIsNeverWaitedFor(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		b := budget.New(10)
+		borrower := b.Borrower(8).Part()
+		if !b.TryReserve(3) || borrower.TryReserve(8) {
+			t.Fatal("a loan was granted without room")
+		}
+		lent := make(chan error)
+		go func() { lent <- borrower.Reserve(t.Context(), 8) }()
+		synctest.Wait()
+		b.Release(3)
+		if <-lent != nil || !b.TryReserve(2) || b.TryReserve(1) {
+			t.Fatal("a loan does not count")
+		}
+		b.Release(2)
+		if !b.TryReserve(5) || b.TryReserve(1) {
+			t.Fatal("one claim at a time must go ahead beside a loan")
+		}
+		if borrower.Release(8); !b.TryReserve(5) || b.TryReserve(1) {
+			t.Fatal("the loan did not come back")
+		}
+	})
+}

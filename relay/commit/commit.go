@@ -33,17 +33,19 @@ type Committer struct {
 	store        *state.Store
 	destinations *destination.Set
 	log          *slog.Logger
-	memory       *budget.Budget
-	keeper       *upkeep.Keeper
+	memory       *budget.Budget // of uploads
+	// scans only borrow, since one that a repair waits for must not hold up its merge.
+	scans  *budget.Budget
+	keeper *upkeep.Keeper
 	// turns keeps this relay's uploads from starting during inTurn.
 	turns   turn.Turns[tableKey]
 	uploads uploads
 }
 
-// New returns a committer whose uploads together keep within memory bytes.
-func New(store *state.Store, destinations *destination.Set, memory int64, log *slog.Logger) *Committer {
-	c := &Committer{store: store, destinations: destinations, log: log, memory: budget.New(memory)}
-	c.keeper = upkeep.New(memory, c.atPlace, log)
+// New returns a committer whose uploads reserve from one budget, and whose work on rows from another.
+func New(store *state.Store, destinations *destination.Set, uploads, work *budget.Budget, log *slog.Logger) *Committer {
+	c := &Committer{store: store, destinations: destinations, log: log, memory: uploads, scans: work.Borrower(work.Size() / 2)}
+	c.keeper = upkeep.New(work, c.atPlace, log)
 	return c
 }
 

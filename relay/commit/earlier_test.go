@@ -15,6 +15,7 @@ import (
 	"outflow/connectors/sink/delta"
 	"outflow/connectors/storage"
 	"outflow/connectors/storage/local"
+	"outflow/internal/budget"
 	"outflow/internal/fault"
 	"outflow/protocol/api"
 	"outflow/protocol/batch"
@@ -87,7 +88,7 @@ func (r *relay) start(file string) {
 	r.Store, err = state.OpenSQLite(r.Context(), file)
 	r.must(err)
 	r.must(r.Store.AddBuiltIn(r.Context()))
-	r.Committer = commit.New(r.Store, r.Destinations, 64<<20, r.Log)
+	r.Committer = commit.New(r.Store, r.Destinations, budget.New(64<<20), budget.New(64<<20), r.Log)
 }
 
 func (r *relay) stop() {

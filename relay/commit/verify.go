@@ -22,9 +22,6 @@ import (
 // scanBytes covers a file's blocks, a batch, and a sketch with its encoding.
 const scanBytes = 28 << 20
 
-// scanning keeps scans to half the memory, since one that a repair waits for must leave room for its uploads.
-var scanning = budget.New(2)
-
 var errReadOnly = fault.New(fault.Invalid, "the run only compares its tables")
 
 // verified is a version of a table that the lease's run compares.
@@ -130,16 +127,11 @@ func (c *Committer) scan(ctx context.Context, scan Scan, each func(h *sketch.Has
 			return fault.New(fault.Invalid, "column %s cannot be read as %s", column.Name, column.Type)
 		}
 	}
-	share := min(scanBytes, c.memory.Size()/4)
-	for _, taken := range []struct {
-		from   *budget.Budget
-		amount int64
-	}{{scanning, 1}, {c.memory, share}} {
-		if err := taken.from.Reserve(ctx, taken.amount); err != nil {
-			return err
-		}
-		defer taken.from.Release(taken.amount)
+	share := min(scanBytes, c.scans.Size()/2)
+	if err := c.scans.Reserve(ctx, share); err != nil {
+		return err
 	}
+	defer c.scans.Release(share)
 	hasher, current := scan.Layout.Hasher(), []int(nil)
 	return readError(v.version.Scan(ctx, sink.Workshop{Memory: budget.New(share)}, columns, func(b *batch.Batch) error {
 		rows, err := hasher.Hash(b.Columns)

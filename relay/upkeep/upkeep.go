@@ -35,10 +35,10 @@ type chore struct {
 	compact  bool
 }
 
-// New returns a keeper whose merges and compactions together keep within memory bytes.
-func New(memory int64, turn Turn, log *slog.Logger) *Keeper {
+// New returns a keeper whose merges and compactions reserve from memory.
+func New(memory *budget.Budget, turn Turn, log *slog.Logger) *Keeper {
 	life, end := context.WithCancel(context.Background())
-	return &Keeper{log: log, turn: turn, memory: budget.New(memory), life: life, end: end, due: map[string]*chore{}}
+	return &Keeper{log: log, turn: turn, memory: memory, life: life, end: end, due: map[string]*chore{}}
 }
 
 // Close stops the work in the background.

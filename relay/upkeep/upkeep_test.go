@@ -7,6 +7,7 @@ import (
 	"testing/synctest"
 
 	"outflow/connectors/sink"
+	"outflow/internal/budget"
 	"outflow/internal/turn"
 	"outflow/relay/upkeep"
 )
@@ -25,7 +26,7 @@ func (u *untidy) Tidy(context.Context, sink.Workshop, bool) (more bool, err erro
 func TestABusyTableHoldsUpOnlyItsOwnUpkeep(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		var turns turn.Turns[string]
-		keeper := upkeep.New(1<<20, func(ctx context.Context, place string, use func(context.Context) error) error {
+		keeper := upkeep.New(budget.New(1<<20), func(ctx context.Context, place string, use func(context.Context) error) error {
 			defer turns.Take(place)()
 			return use(ctx)
 		}, slog.New(slog.DiscardHandler))

@@ -11,6 +11,7 @@ import (
 	"outflow/connectors/source/lake"
 	"outflow/connectors/storage/local"
 	"outflow/connectors/storage/share"
+	"outflow/internal/memlimit"
 	"outflow/protocol/spec"
 	"outflow/relay"
 )
@@ -22,11 +23,11 @@ func runBuiltIn(ctx context.Context, given relay.BuiltIn) error {
 		stores[name] = config.Store{Allow: store.Allow, Open: func() (source.Source, error) { return openStore(store) }}
 	}
 	stores[spec.SQLSource.Connection] = config.Store{Queries: true, Open: func() (source.Source, error) { return given.SQL, nil }}
-	settings, err := config.ForStores(stores, given.Memory)
+	settings, err := config.ForStores(stores, memlimit.Overhead+given.Memory.Size())
 	if err != nil {
 		return err
 	}
-	return agent.RunBuiltIn(ctx, given.Pipes, settings, given.Log)
+	return agent.RunBuiltIn(ctx, given.Pipes, settings, given.Memory, given.Log)
 }
 
 // openStore reads the relay's disk as a share, out of which no link leads.
