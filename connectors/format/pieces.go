@@ -53,7 +53,7 @@ func (t *Table) splitDense(ctx context.Context, file storage.Object, count int64
 				pieces = append(pieces, Piece{File: file, Offset: start, Length: file.Size*(i+1)/count - start})
 			}
 		case *avrofile.Reader:
-			if header, marker := reader.Header(); t.options.Read.LineColumn == "" && int64(len(header)) < file.Size/count {
+			if header, marker := reader.Header(); t.options.Read.LineColumn == "" && int64(len(header)) < file.Size/count && looksRandom(marker) {
 				pieces, err = t.cut(ctx, file, count, frame{head: string(header)}, func(data []byte) []int {
 					if at := bytes.Index(data, marker); at >= 0 {
 						return []int{at + len(marker), at + len(marker)}
@@ -65,6 +65,12 @@ func (t *Table) splitDense(ctx context.Context, file storage.Object, count int64
 		return err
 	})
 	return pieces, err
+}
+
+// looksRandom tells a marker that only a block ends with from one that a writer was given, such as zeros, which values can hold too.
+func looksRandom(marker []byte) bool {
+	distinct := slices.Compact(slices.Sorted(slices.Values(marker)))
+	return len(distinct) > len(marker)/2 && slices.Max(marker) >= 0x80
 }
 
 // learnsSpelling reports whether text of a file's columns becomes another type, which depends on the rows above it.

@@ -38,13 +38,23 @@ func TestPiecesGiveWhatTheWholeFileDoes(t *testing.T) {
 		return func(n int) string { return fmt.Sprintf(`{"id": %d, "pad": "PAD", %s}`, n, more(n)) }
 	}
 	sparse := object(func(n int) string { return late(n, `"new": [{"b": 1}], "v": 1.5`, `"v": 1`) })
-	var container strings.Builder
-	writer, err := ocf.NewWriter(&container, avro.MustParse(`{"type":"record","name":"R","fields":[{"name":"v","type":"long"},{"name":"pad","type":"string"}]}`))
-	must(t, err)
-	for n := range manyRecords {
-		must(t, writer.Encode(map[string]any{"v": n * n, "pad": padding}))
+	container := func(options ...ocf.WriterOpt) string {
+		var file strings.Builder
+		writer, err := ocf.NewWriter(&file, avro.MustParse(`{"type":"record","name":"R","fields":[{"name":"v","type":"long"},{"name":"pad","type":"string"}]}`), options...)
+		must(t, err)
+		for n := range manyRecords {
+			must(t, writer.Encode(map[string]any{"v": n * n, "pad": padding + "\x00"}))
+		}
+		must(t, writer.Close())
+		return file.String()
 	}
-	must(t, writer.Close())
+	blocks := container(ocf.WithSyncMarker([16]byte([]byte("\xd4\x1d\x8c\xd9\x8f\x00\xb2\x04\xe9\x80\x09\x98\xec\xf8\x42\x7e"))))
+	twins := object(func(n int) string {
+		if n == 0 {
+			return `"a": 1, "A": 1`
+		}
+		return late(n, `"A": 1.5`, `"a": 1`)
+	})
 
 	const skip = "pad: {skip: true}"
 	for _, e := range []struct {
@@ -57,14 +67,16 @@ func TestPiecesGiveWhatTheWholeFileDoes(t *testing.T) {
 		{"damaged.json", "[" + records(",\n", object(func(n int) string { return late(n, "oops", `"v": 1`) })) + "]", "", 0, "damaged.json, line 998: this is not"},
 		{"nested.json", "[" + records(",", func(n int) string { return fmt.Sprintf(`{"pad": [{"pad": "PAD"}, {"pad": 1}], "id": %d}`, n) }) + "]", "", -1, "id:int64\n997"},
 		{"spelled.jsonl", records("\n", object(func(n int) string { return []string{`"a": 1`, `"A": 2`}[min(n/400, 1)] })), "", 1, "id:int64|a:int64\n997|2"},
+		{"twins.jsonl", records("\n", twins), "", 1, "id:int64|a:int64|A:float64\n997|~|1.5"},
 		{"comma.jsonl", records("\n", object(func(n int) string { return []string{`"v": "1,5"`, `"v": "1.234"`}[min(n, 1)] })), "v: {type: float64}", 1, "id:int64|v:float64\n997|1234"},
 		{"rows.xml", "<?xml version='1.0' encoding='UTF-8'?>\n<r xmlns:i='http://www.w3.org/2001/XMLSchema-instance'>\n" + records("\n", func(n int) string {
 			return fmt.Sprintf(`<o id="%d"><pad>PAD</pad>%s</o>`, n, late(n, `<v i:nil="true"/><w/><w/>`, "<v>2024-01-31</v>"))
 		}) + "</r>", "v: {type: date}", 2, "id|v:date|w:list<text>\n" + `997|~|["",""]`},
 		{"unfit.xml", "<r>\n" + records("\n", func(n int) string { return "<o><pad>PAD</pad><v>" + late(n, "300", "1") + "</v></o>" }) + "</r>", "v: {type: int8}", 2, "unfit.xml, line 999, column v"},
 		{"remarks.xml", "<r>" + records("", func(n int) string { return fmt.Sprintf("<o><v>%d</v><!--PAD<o>--></o>", n) }) + "</r>", "", -1, "v\n997"},
-		{"blocks.avro", container.String(), "", 4, "v:int64\n994009"},
-		{"unfit.avro", container.String(), `v: {type: "decimal(5,0)"}`, 4, "unfit.avro, record 318, column v"},
+		{"blocks.avro", blocks, "", 4, "v:int64\n994009"},
+		{"zeros.avro", container(ocf.WithSyncMarker([16]byte{})), "", -1, "v:int64\n994009"},
+		{"unfit.avro", blocks, `v: {type: "decimal(5,0)"}`, 4, "unfit.avro, record 318, column v"},
 	} {
 		t.Run(e.name, func(t *testing.T) {
 			store := files{e.name: e.content}
