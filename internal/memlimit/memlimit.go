@@ -17,6 +17,10 @@ const (
 	// Overhead is the part of a budget kept for the program's code and its bookkeeping.
 	Overhead = 32 << 20
 
+	// LeastCollected is the least that a relay should Apply. Its own heap and one conversion fill what Least leaves,
+	// and the collector would then run without a pause.
+	LeastCollected = Least + 24<<20
+
 	// The garbage allowed between two collections is what builds up in about one interval, within these bounds.
 	leastHeadroom, mostHeadroom = 4 << 20, 24 << 20
 	interval                    = 60 * time.Millisecond

@@ -41,7 +41,7 @@ func relayRun(destinations destination.Connectors) *cobra.Command {
 	return servicecli.Run(command, service.Relay, "the folder for the relay's settings, keys and state", func(ctx context.Context, dir string, host service.Host) error {
 		options.Dir, options.Log = dir, host.Log
 		options.Ready = func(ctx context.Context, running relay.Running) error {
-			memlimit.Apply(running.Memory)
+			memlimit.Apply(max(running.Memory, memlimit.LeastCollected))
 			if _, err := keepClientConfig(ctx, dir, running); err != nil {
 				return err
 			}
