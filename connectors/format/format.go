@@ -12,6 +12,7 @@ import (
 	"slices"
 	"sync"
 
+	"outflow/connectors/format/spelling"
 	"outflow/connectors/storage"
 	"outflow/internal/fault"
 	"outflow/protocol/batch"
@@ -52,6 +53,8 @@ type Table struct {
 
 	mu    sync.Mutex
 	notes []string
+	// shown has what the pieces of each file that was split have shown of its columns.
+	shown map[string][]spelling.Style
 }
 
 // ErrNoColumns is in the error of Describe when every file is empty.
@@ -109,7 +112,7 @@ func (t *Table) Split(ctx context.Context, file storage.Object, most int) ([]Pie
 // Columns are matched by name. An empty file has no rows. A piece may be read again; after an error the builder is of no use.
 func (t *Table) Read(ctx context.Context, piece Piece, into *batch.Builder) error {
 	defer func() { into.Place = nil }()
-	return t.each(ctx, piece, func(file *opened) error { return t.load(ctx, file, into) })
+	return t.each(ctx, piece, func(file *opened) error { return t.load(ctx, file, piece.Length < piece.File.Size, into) })
 }
 
 // CheckRejects fails if too large a share of rows was set aside. Call it with the sums of all the table's builders, before the commit.

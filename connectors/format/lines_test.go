@@ -1,10 +1,13 @@
 package format_test
 
 import (
+	"errors"
 	"fmt"
 	"math/rand/v2"
 	"strings"
 	"testing"
+
+	"outflow/connectors/format"
 )
 
 // sameInRuns reads a file twice. A comment mark, which it does not use, makes the reader take one line at a time.
@@ -70,4 +73,27 @@ func FuzzRunsOfLines(f *testing.F) {
 			sameInRuns(t, "i,t,n,f,d,b\n"+strings.Repeat("1,a,2,3,2024-01-31,f\n", 200)+strings.Repeat(lines, 20), `delimiter: ","`, "on_unfit: reject, "+typedLines)
 		}
 	})
+}
+
+func TestPiecesOfAFileMustBeWrittenAlike(t *testing.T) {
+	filler := strings.Repeat(",x\n", 300)
+	for _, c := range []struct{ kind, early, late, want string }{
+		{"double", `"12,5"`, "1.234", "read.decimal_mark"},
+		{"date", "13/02/2024", "02/13/2024", "read.date_order"},
+		{"double", "$5", "€5", "$ and €"},
+		{"double", `"12,5"`, `"7,25"`, ""},
+	} {
+		first, second := "v,t\n"+filler+c.early+",x\n", c.late+",x\n"
+		store := files{"a.csv": first + second}
+		r, err := describe(t, store, "columns: {v: {type: "+c.kind+"}}")
+		if err != nil {
+			t.Fatal(err)
+		}
+		file, cut := store.list()[0], int64(len(first))
+		pieces := []format.Piece{{File: file, Length: cut}, {File: file, Offset: cut, Length: file.Size - cut}}
+		err = errors.Join(r.Read(t.Context(), pieces[0], r.builder), r.Read(t.Context(), pieces[1], r.builder))
+		if (err == nil) != (c.want == "") || err != nil && !strings.Contains(err.Error(), c.want) {
+			t.Errorf("%s and %s: %v", c.early, c.late, err)
+		}
+	}
 }

@@ -31,7 +31,7 @@ type loader struct {
 	seen  []bool
 }
 
-func (t *Table) load(ctx context.Context, file *opened, into *batch.Builder) (err error) {
+func (t *Table) load(ctx context.Context, file *opened, split bool, into *batch.Builder) (err error) {
 	l := &loader{Table: t, file: file, into: into, converters: make([]*converter, t.width())}
 	for i, target := range t.targets {
 		if target >= 0 {
@@ -70,7 +70,9 @@ func (t *Table) load(ctx context.Context, file *opened, into *batch.Builder) (er
 		case err == nil:
 			err = l.add(values)
 		case errors.Is(err, io.EOF):
-			l.noteUnseen(rows)
+			if l.noteUnseen(rows); split {
+				return l.agree()
+			}
 			return nil
 		default:
 			err = l.refuse(err)
@@ -93,6 +95,24 @@ func (l *loader) learn() {
 		styles = append(styles, &c.style)
 	}
 	spelling.Share(styles)
+}
+
+// agree fails if a piece has read a column in another way than the file's other pieces, each of which learns by itself.
+func (l *loader) agree() error {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if l.shown == nil {
+		l.shown = map[string][]spelling.Style{}
+	}
+	if l.shown[l.file.name] == nil {
+		l.shown[l.file.name] = make([]spelling.Style, len(l.converters))
+	}
+	for i, c := range l.converters {
+		if err := l.shown[l.file.name][i].Agree(&c.style); err != nil {
+			return fmt.Errorf("%s, column %s: %w", l.file.name, l.Schema[i].Name, err)
+		}
+	}
+	return nil
 }
 
 // locate fills places for a record whose values carry their names.

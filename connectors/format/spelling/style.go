@@ -3,8 +3,10 @@ package spelling
 
 import (
 	"bytes"
+	"cmp"
 	"strconv"
 
+	"outflow/internal/fault"
 	"outflow/protocol/batch"
 	"outflow/protocol/spec"
 )
@@ -56,6 +58,20 @@ func Share(styles []*Style) {
 	for _, s := range styles {
 		s.mark = mark
 	}
+}
+
+// Agree adds what another piece of the same column has shown, and fails if that is not the same.
+func (s *Style) Agree(other *Style) error {
+	switch {
+	case s.mark != 0 && other.mark != 0 && s.mark != other.mark:
+		return fault.New(fault.Failed, "some numbers may have another decimal mark than others").Fix(markRemedy)
+	case s.order != "" && other.order != "" && s.order != other.order:
+		return fault.New(fault.Failed, "some dates have day and month in another order than others").Fix(orderRemedy)
+	case s.currency != 0 && other.currency != 0 && s.currency != other.currency:
+		return fault.New(fault.Failed, "there are amounts in both %c and %c", s.currency, other.currency).Fix("Give the column `type: text`.")
+	}
+	s.mark, s.order, s.currency = cmp.Or(s.mark, other.mark), cmp.Or(s.order, other.order), cmp.Or(s.currency, other.currency)
+	return nil
 }
 
 func isMoment(kind batch.Kind) bool {
