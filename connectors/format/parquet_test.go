@@ -136,3 +136,16 @@ func TestLargeParquetIsSplitByRowGroups(t *testing.T) {
 		t.Errorf("%d rows in %d pieces", len(r.rows), len(pieces))
 	}
 }
+
+func TestParquetWithAnyByteChangedGivesRowsOrAnError(t *testing.T) {
+	t.Parallel()
+	for i, field := range parttest.Everything() {
+		schema := batch.Schema{field}
+		content := parttest.Encode(t, part.NewEncoder(schema, false).SetCodec("none"), parttest.Random(rand.New(rand.NewPCG(1, uint64(i))), schema, 12))
+		for at := range min(len(content), 300) {
+			content[at] ^= 1 << (at % 8)
+			readAnyhow(t, "a.parquet", string(content), "on_unfit: reject")
+			content[at] ^= 1 << (at % 8)
+		}
+	}
+}

@@ -108,8 +108,9 @@ func (p *pages) next(s *scratch, into []byte) (header format.PageHeader, page []
 	if codec == format.Uncompressed {
 		return header, append(into[:0], body[:stored]...), nil
 	}
-	const slack = 32 // with which the decoders copy faster
-	page = append(slices.Grow(into[:0], size+slack), body[:levels]...)
+	// The decoders copy faster with some slack, and make more room themselves, so an unlikely size need not be believed.
+	const slack, likely = 32, 64
+	page = append(slices.Grow(into[:0], min(size, likely*stored)+slack), body[:levels]...)
 	expanded, err := parquet.LookupCompressionCodec(codec).Decode(page[levels:], body[levels:stored])
 	if err != nil {
 		return header, nil, fmt.Errorf("a page cannot be decompressed: %s", err.Error())

@@ -3,9 +3,11 @@ package parquetfile
 import (
 	"encoding/binary"
 	"errors"
+	"fmt"
 	"math"
 	"strconv"
 	"time"
+	"unicode/utf8"
 
 	"github.com/google/uuid"
 	"github.com/parquet-go/parquet-go"
@@ -52,6 +54,9 @@ type tree struct {
 func (t *tree) build(column *parquet.Column, depth int) (*node, error) {
 	if depth > record.MaxDepth {
 		return nil, record.ErrTooDeep
+	}
+	if !utf8.ValidString(column.Name()) && depth > 0 {
+		return nil, fmt.Errorf("the name %.100q is not UTF-8", column.Name())
 	}
 	element := t.elements[0]
 	t.elements = t.elements[1:]
