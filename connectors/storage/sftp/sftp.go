@@ -77,9 +77,10 @@ func startClient(conn *ssh.Client, progress func()) (*sftp.Client, error) {
 	if err != nil {
 		return nil, err
 	}
-	// Every server answers reads of 32 KiB. OpenSSH has taken 255 KiB since it began to state its limits.
+	// Every server answers reads of 32 KiB. OpenSSH states 255 KiB, but on Windows gives 100, and all that was
+	// asked for beyond a short answer is fetched again.
 	if _, states := client.HasExtension("limits@openssh.com"); states {
-		err = sftp.MaxPacketUnchecked(128 << 10)(client)
+		err = sftp.MaxPacketUnchecked(64 << 10)(client)
 	}
 	return client, err
 }
