@@ -7,6 +7,7 @@ import (
 
 	"outflow/connectors/storage"
 	"outflow/internal/reuse"
+	"outflow/protocol/batch"
 )
 
 const (
@@ -45,6 +46,7 @@ func (b *blocks) expect(columns, share int) {
 	room := int64(share) * 2 / 5
 	switch b.streams = columns; {
 	case 2*columns <= b.most:
+		b.most = min(b.most, columns*(mostAtOnce+mostAtOnce/4))
 	case b.size <= room:
 		b.streams, b.most = 1, int(b.size/blockSize)+mostAtOnce+1
 	default:
@@ -52,6 +54,14 @@ func (b *blocks) expect(columns, share int) {
 		b.unit = min(max(room/int64(2*columns), leastBlock), blockSize)
 		b.most = int(room / b.unit)
 	}
+}
+
+// leaves counts the columns that Parquet stores for some fields.
+func leaves(fields ...batch.Field) (count int) {
+	for _, field := range fields {
+		count += max(1, leaves(field.Type.Fields...))
+	}
+	return count
 }
 
 func (b *blocks) newBlock() []byte {

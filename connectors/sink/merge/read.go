@@ -64,7 +64,7 @@ func (t *Table) read(ctx context.Context, f *File, columns batch.Schema, each fu
 func (t *Table) readOpened(ctx context.Context, f *File, o opened, columns batch.Schema, each func(b *batch.Batch, first int64) error) error {
 	var from batches
 	var stored batch.Schema
-	if o.blocks.expect(len(columns), t.share()); o.ours != nil {
+	if o.blocks.expect(max(1, leaves(columns...)), t.share()); o.ours != nil {
 		o.ours.Only(func(name string) bool { return columns.Index(name) >= 0 })
 		from, stored = o.ours, o.ours.Schema
 	} else {

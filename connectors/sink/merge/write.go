@@ -164,6 +164,11 @@ func (w *writer) take(f *File, alone bool) error {
 	}
 	defer o.close()
 	if alone && o.ours != nil && o.ours.CanCarry() && f.Size < int64(w.share()/2) && sameColumns(o.ours.Schema, w.columns) {
+		widest := 1 // it goes column by column
+		for _, column := range w.columns {
+			widest = max(widest, leaves(column))
+		}
+		o.blocks.expect(widest, w.share())
 		return w.unreadable(f, o.ours.Without(f.Gone, w.encoder))
 	}
 	return w.readOpened(w.ctx, f, o, w.columns, living(f, w.columns, w.write))
