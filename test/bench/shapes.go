@@ -94,24 +94,28 @@ func (b *bench) shapeAt(name string, source shapeSource, s shape, times int) (ou
 		return our, err
 	}
 	defer c.close()
-	ours := make([]sample, *runs)
-	for i := range ours {
-		if ours[i], err = c.timeOurs(i); err != nil {
+	if c.changed != "" { // the changes move rows together, which would flatter the next benchmark on kept data
+		defer func() { err = cmp.Or(err, source.do("DROP TABLE "+c.from+" CASCADE")) }()
+	}
+	// The peer's last copy of the source is what ours is checked against. Where it is also timed, the tools alternate.
+	peer := map[bool]string{true: "adbc", false: "connectorx"}[source.engine == testenv.Postgres]
+	var ours, theirs []sample
+	for round := range *runs {
+		if our, err = c.timeOurs(round); err != nil {
 			return our, err
 		}
+		if ours = append(ours, our); round == *runs-1 || times > 1 && c.changed == "" {
+			their, err := c.timePeer(peer)
+			if err != nil {
+				return our, err
+			}
+			theirs = append(theirs, their)
+		}
 	}
-	our = median(ours)
+	our, their := median(ours), median(theirs)
 	our.Peak = c.agent.PeakMiB() + c.rig.Relay.PeakMiB()
-	b.record(name, c.site, our)
-	if times > 1 {
+	if b.record(name, c.site, our); times > 1 {
 		b.judgeMemory(name, c.site)
-	}
-
-	// The peer's copy of the source is what ours is checked against.
-	peer := map[bool]string{true: "adbc", false: "connectorx"}[source.engine == testenv.Postgres]
-	their, err := timePython(peer, "shapes.py", peer, strings.Replace(source.url, "postgres:", "postgresql:", 1), c.from, c.peerFolder(), c.partitionBy, strconv.FormatBool(c.splits()))
-	if err != nil {
-		return our, err
 	}
 	if _, err := python("readers", "shapes.py", "check", c.rig.Lake("0/t"), c.peerFolder(), strconv.Itoa(c.rows)); err != nil || times == 1 {
 		return our, err
@@ -173,6 +177,13 @@ func (c shapeCopy) timeOurs(round int) (measured sample, err error) {
 }
 
 func (s shape) changedIn(round int) string { return fmt.Sprint(s.changed, " % 100 = ", round) }
+
+func (c shapeCopy) timePeer(peer string) (sample, error) {
+	if err := os.RemoveAll(c.peerFolder()); err != nil {
+		return sample{}, err
+	}
+	return timePython(peer, "shapes.py", peer, strings.Replace(c.source.url, "postgres:", "postgresql:", 1), c.from, c.peerFolder(), c.partitionBy, strconv.FormatBool(c.splits()))
+}
 
 func timePython(environment, script string, arguments ...string) (measured sample, err error) {
 	output, err := python(environment, script, arguments...)
