@@ -156,8 +156,9 @@ func (b *bench) throughStore(name string, lake store, location string, count int
 	compare := func(name, what string, remote, disk func() (sample, error)) error {
 		medians, err := inTurn(remote, disk)
 		if err == nil {
-			b.record(name, s, medians[0])
-			b.figures = append(b.figures, fmt.Sprintf("%s\toutflow %s\t%.3f\t%.2f\t\t%.1f", name, what, medians[1].Wall, medians[1].CPU, medians[1].output))
+			for i, tool := range []string{"outflow", "outflow " + what} {
+				b.figures = append(b.figures, fmt.Sprintf("%s\t%s\t%.3f\t%.2f\t\t%.1f", name, tool, medians[i].Wall, medians[i].CPU, medians[i].output))
+			}
 			b.judge(name, "wall / "+what, medians[0].Wall/medians[1].Wall, 0)
 		}
 		return err
@@ -175,6 +176,7 @@ func (b *bench) throughStore(name string, lake store, location string, count int
 	if err := compare(name+", out of it", "from disk", copying("relay", "store", "lake", "delta"), copying("relay", "lake", "lake", "delta")); err != nil {
 		return err
 	}
+	b.judge(name+", out of it", "MiB of the relay with its own agent", s.rig.Relay.PeakMiB(), 0)
 	at, _ := url.Parse(location) // the relay has taken it
 	opened, err := lake.open(at)
 	if err == nil {
