@@ -6,9 +6,11 @@ import (
 	"compress/gzip"
 	"context"
 	"errors"
+	"fmt"
 	"io"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 	"testing/iotest"
@@ -220,5 +222,25 @@ func TestLargeParquetIsReadInPlaceOrFromATemporaryFile(t *testing.T) {
 				t.Fatalf("%s of %d rows", row, len(r.rows))
 			}
 		}
+	}
+}
+
+func TestWorkbookTextBeyondMemoryIsFoundInAnyOrder(t *testing.T) {
+	t.Parallel()
+	const count = 10_000
+	var shared, rows strings.Builder
+	var want []string
+	for n := range count {
+		fmt.Fprintf(&shared, "<si><t>%0*d</t></si>", 1+n*37%2000, n)
+		fmt.Fprintf(&rows, `<row><c t="s"><v>%d</v></c></row><row><c t="s"><v>%d</v></c></row>`, n, n*7919%count)
+		want = append(want, fmt.Sprint(n), fmt.Sprint(n*7919%count))
+	}
+	r, err := read(t, files{"a.xlsx": zipped(t, files{
+		"_rels/.rels":      `<R><R Type="x/officeDocument" Target="w.xml"/></R>`,
+		"_rels/w.xml.rels": `<R><R Id="1" Type="x/worksheet" Target="1.xml"/><R Type="x/sharedStrings" Target="t.xml"/></R>`,
+		"w.xml":            `<w><sheet name="One" id="1"/></w>`, "t.xml": "<sst>" + shared.String() + "</sst>", "1.xml": "<w>" + rows.String() + "</w>",
+	})}, "read: {header: false, names: [n]}, columns: {n: {type: int32}}")
+	if must(t, err); !slices.Equal(r.rows, want) {
+		t.Errorf("%d rows, which differ", len(r.rows))
 	}
 }

@@ -44,9 +44,10 @@ def lines(file, expression: str, table: str = "t") -> None:
 
 
 def workbook(path: str) -> None:
-    """Writes what Excel does: shared strings, and dates as styled numbers."""
+    """Writes what Excel does: shared strings in the order of their first use, and dates as styled numbers."""
     texts = [name for name, kind in TYPES.items() if kind == "TEXT"]
-    db.execute(f"CREATE TABLE shared AS SELECT v, row_number() OVER () - 1 AS i FROM (SELECT DISTINCT unnest([{', '.join(texts)}]) AS v FROM t)")
+    uses = f"SELECT id, unnest([{', '.join(texts)}]) AS v FROM t"
+    db.execute(f"CREATE TABLE shared AS SELECT v, row_number() OVER (ORDER BY min(id), v) - 1 AS i FROM ({uses}) GROUP BY v")
     cells = []
     for letter, (name, kind) in zip("ABCDEFGHIJKLMNOP", TYPES.items()):
         attribute, value = {

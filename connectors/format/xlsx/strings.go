@@ -14,10 +14,33 @@ import (
 
 // sharedStrings is the workbook's table of text, which can be larger than memory.
 type sharedStrings struct {
-	text, ends  spool.Spool
+	text, ends  near
 	count, size uint64
 	buffer      []byte
 	bounds      [16]byte
+}
+
+// near is a spool that keeps the last block read from its file, since a workbook numbers its strings as its rows first use them.
+type near struct {
+	spool.Spool
+	block []byte
+	start int64
+}
+
+// ReadAt is for after the last write.
+func (n *near) ReadAt(p []byte, offset int64) (int, error) {
+	const blockSize = 4 << 10
+	if offset < spool.InMemory || len(p) > blockSize {
+		return n.Spool.ReadAt(p, offset)
+	}
+	if offset < n.start || offset+int64(len(p)) > n.start+int64(len(n.block)) {
+		block := slices.Grow(n.block[:0], blockSize)[:blockSize]
+		size, err := n.Spool.ReadAt(block, offset)
+		if n.block, n.start = block[:size], offset; size < len(p) {
+			return 0, err
+		}
+	}
+	return copy(p, n.block[offset-n.start:]), nil
 }
 
 func (s *sharedStrings) close() {
