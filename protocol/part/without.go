@@ -57,9 +57,26 @@ func (d *Decoder) Without(gone Gone, to *Encoder) error {
 		if err == nil {
 			err = t.copyColumn(first, end, carry, stored)
 		}
+		t.leave(first, end)
 		first = end
 	}
 	return invalid(err)
+}
+
+// leave lets go of what a finished column needed, and hands its buffers to the next, since a table may have thousands.
+func (t *thinning) leave(first, end int) {
+	at := t.chunks[first].route[0]
+	for i := first; i < end; i++ {
+		t.chunks[i].numbers, t.chunks[i].entries = nil, nil
+		t.to.chunks[i].dictionary.close()
+	}
+	for _, columns := range [][]batch.Column{t.batch.Columns, t.kept.Columns} {
+		if done := &columns[at]; at+1 < len(columns) {
+			next := &columns[at+1]
+			next.States, next.Numbers, next.Bytes = done.States[:0], done.Numbers[:0], done.Bytes[:0]
+			done.States, done.Numbers, done.Bytes = nil, nil, nil
+		}
+	}
 }
 
 func (t *thinning) findSpans() (touched int, err error) {
