@@ -1,13 +1,13 @@
 package parquetfile
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
 	"hash/crc32"
 	"io"
 	"slices"
 
-	"github.com/parquet-go/parquet-go"
 	"github.com/parquet-go/parquet-go/encoding/thrift"
 	"github.com/parquet-go/parquet-go/format"
 )
@@ -109,9 +109,9 @@ func (p *pages) next(s *scratch, into []byte) (header format.PageHeader, page []
 		return header, append(into[:0], body[:stored]...), nil
 	}
 	// The decoders copy faster with some slack, and make more room themselves, so an unlikely size need not be believed.
-	const slack, likely = 32, 64
+	const slack, likely = bytes.MinRead, 64
 	page = append(slices.Grow(into[:0], min(size, likely*stored)+slack), body[:levels]...)
-	expanded, err := parquet.LookupCompressionCodec(codec).Decode(page[levels:], body[levels:stored])
+	expanded, err := expand(codec, page[levels:], body[levels:stored], size-levels)
 	if err != nil {
 		return header, nil, fmt.Errorf("a page cannot be decompressed: %s", err.Error())
 	}
