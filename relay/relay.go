@@ -78,7 +78,7 @@ func Run(ctx context.Context, o Options) error {
 	if r.folder, err = openFolder(dir, config, o.Log); err != nil {
 		return err
 	}
-	defer r.folder.close()
+	defer r.close()
 	if r.destinations, err = destination.Open(config.Destinations, o.Connectors, dir, r.secrets); err != nil {
 		return err
 	}

@@ -57,7 +57,7 @@ func commandLines(script string) (all [][]string) {
 	var words []string
 	for _, word := range shellWord.FindAllString(strings.ReplaceAll(script, "\\\n", " ")+"\n", -1) {
 		switch {
-		case strings.Contains("|&;\n", word):
+		case strings.Trim(word, "|&;\n") == "":
 			if len(words) > 0 && slices.Contains(programs, words[0]) {
 				all = append(all, words)
 			}

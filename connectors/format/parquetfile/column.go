@@ -162,7 +162,7 @@ func (c *column) readDictionary(count int) error {
 func (c *column) readValues(encoding format.Encoding, data []byte) (err error) {
 	c.from, c.indexed, c.next = &c.own, true, 0
 	switch {
-	case len(data) > 0 && (encoding == format.RLEDictionary || encoding == format.PlainDictionary):
+	case len(data) > 0 && (encoding == format.RLEDictionary || encoding == format.PlainDictionary): //nolint:staticcheck // old files have it
 		if c.from, c.ids = &c.dictionary, (runs{rest: data[1:], width: int(data[0])}); data[0] > 32 {
 			return errPage
 		}

@@ -43,7 +43,7 @@ func (p *pages) peek(s *scratch, size int) ([]byte, error) {
 	held, more := len(p.unread), int(min(int64(size-len(p.unread)+p.ahead), p.end-p.offset))
 	s.stored = append(slices.Grow(s.stored[:0], held+more), p.unread...)[:held+more]
 	if n, err := p.file.ReadAt(s.stored[held:], p.offset); n < more {
-		if err == io.EOF { //nolint:errorlint // one that wraps it is the store's
+		if err == io.EOF { // one that wraps it is the store's
 			err = io.ErrUnexpectedEOF
 		}
 		return nil, err
