@@ -4,7 +4,7 @@ VERSION ?= $(shell exec 2>/dev/null; git describe --tags --dirty || \
 BUILD   := go build -ldflags '-s -w -X outflow/internal/version.Version=$(VERSION)'
 TOOL    := go tool -modfile=tools/go.mod
 # The packages that run work side by side. The recovery tests also build both programs with the detector.
-RACE    := ./agent/... ./relay/... ./protocol/transport ./internal/budget ./connectors/sink/delta ./connectors/source/postgres
+RACE    := ./agent/... ./relay/... ./protocol/transport ./internal/budget ./internal/turn ./connectors/sink/delta ./connectors/source/postgres ./connectors/source/sqlite
 SKIPS   := $(CURDIR)/.cache/skipped
 
 # One set of flags for building, testing and linting, so that each package is compiled once.

@@ -10,6 +10,8 @@ import subprocess
 import sys
 import time
 
+from usage import peak_mib
+
 who = resource.RUSAGE_CHILDREN
 if sys.argv[1] == "duckdb":
     import duckdb
@@ -32,4 +34,5 @@ if sys.argv[1] == "duckdb":
 else:
     subprocess.run(sys.argv[1:], check=True)
 wall, after = time.perf_counter() - wall, resource.getrusage(who)
-print(json.dumps({"wall": wall, "cpu": after.ru_utime + after.ru_stime - before.ru_utime - before.ru_stime, "peak": after.ru_maxrss / 1024}))
+peak = peak_mib() if who == resource.RUSAGE_SELF else after.ru_maxrss / 1024
+print(json.dumps({"wall": wall, "cpu": after.ru_utime + after.ru_stime - before.ru_utime - before.ru_stime, "peak": peak}))

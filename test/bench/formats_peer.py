@@ -6,11 +6,12 @@ Prints the conversion's own wall and CPU seconds, without Python's start and imp
 import importlib
 import itertools
 import json
-import resource
 import sys
 import time
 import warnings
 import zipfile
+
+from usage import peak_mib
 
 MONEY = "DECIMAL(15,2)"
 COLUMNS = {  # with their widths in a file of fixed width
@@ -79,4 +80,4 @@ if __name__ == "__main__":
     wall, cpu = time.perf_counter() - wall, time.process_time() - cpu
     if written != int(count):
         sys.exit(f"{peer} wrote {written} rows, not {count}")
-    print(json.dumps({"wall": wall, "cpu": cpu, "peak": resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024}))
+    print(json.dumps({"wall": wall, "cpu": cpu, "peak": peak_mib()}))

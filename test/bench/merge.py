@@ -7,12 +7,13 @@ merge.py check BEFORE CHANGES AFTER compares every value of the table AFTER with
 
 import json
 import os
-import resource
 import sys
 import threading
 import time
 
 import deltalake
+
+from usage import peak_mib
 
 
 def merge(table: str, changes: str, seconds: str) -> None:
@@ -20,7 +21,7 @@ def merge(table: str, changes: str, seconds: str) -> None:
     wall, cpu = time.perf_counter(), time.process_time()
 
     def report() -> None:
-        peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024
+        peak = peak_mib()
         print(json.dumps({"wall": time.perf_counter() - wall, "cpu": time.process_time() - cpu, "peak": peak}), flush=True)
         os._exit(0)
 

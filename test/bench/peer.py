@@ -6,12 +6,13 @@ Prints the copy's own wall and CPU seconds, without Python's start and imports, 
 import importlib
 import json
 import os
-import resource
 import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
 
 import pyarrow.parquet as pq
+
+from usage import peak_mib
 
 peer, url, table, folder = sys.argv[1:]
 driver = importlib.import_module({"adbc": "adbc_driver_postgresql.dbapi", "connectorx": "connectorx"}[peer])
@@ -45,4 +46,4 @@ def connectorx() -> None:
 wall, cpu = time.perf_counter(), time.process_time()
 {"adbc": adbc, "connectorx": connectorx}[peer]()
 wall, cpu = time.perf_counter() - wall, time.process_time() - cpu
-print(json.dumps({"wall": wall, "cpu": cpu, "peak": resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024}))
+print(json.dumps({"wall": wall, "cpu": cpu, "peak": peak_mib()}))

@@ -7,12 +7,13 @@ shapes.py check TABLE FOLDER ROWS compares every value of Outflow's table with a
 
 import json
 import os
-import resource
 import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
 
 import pyarrow.parquet as pq
+
+from usage import peak_mib
 
 ZSTD = {"compression": "zstd", "compression_level": 1}
 
@@ -21,7 +22,7 @@ def timed(work) -> None:
     wall, cpu = time.perf_counter(), time.process_time()
     work()
     wall, cpu = time.perf_counter() - wall, time.process_time() - cpu
-    print(json.dumps({"wall": wall, "cpu": cpu, "peak": resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024}))
+    print(json.dumps({"wall": wall, "cpu": cpu, "peak": peak_mib()}))
 
 
 def adbc(url: str, table: str, folder: str, partition_by: str, _splits: str) -> None:
