@@ -48,7 +48,7 @@ func divide(memory int64, wide bool, file int64) (one sizes, readers int) {
 
 // besideParsers returns the sizes for a reader of files, whose read-ahead and list come out of the same share.
 func (s sizes) besideParsers() sizes {
-	s.part /= 3
+	s.part /= 4
 	s.file = s.part
 	return s
 }
