@@ -5,7 +5,6 @@ package testenv
 import (
 	"errors"
 	"fmt"
-	"net"
 	"os"
 	"path/filepath"
 	"sync"
@@ -45,15 +44,6 @@ func find(what string, patterns ...string) (string, error) {
 		}
 	}
 	return "", missingError(what)
-}
-
-// FreeAddress returns a loopback address that nothing listens on.
-func FreeAddress() (string, error) {
-	listener, err := net.Listen("tcp", "127.0.0.1:0")
-	if err != nil {
-		return "", err
-	}
-	return listener.Addr().String(), listener.Close()
 }
 
 // Await calls ready until it returns nil, or returns its last error after the patience has run out.
