@@ -117,7 +117,7 @@ func (b *bench) shapeAt(name string, source shapeSource, s shape, times int) (ou
 	if b.record(name, c.site, our); times > 1 {
 		b.judgeMemory(name, c.site)
 	}
-	if _, err := python("readers", "shapes.py", "check", c.rig.Lake("0/t"), c.peerFolder(), strconv.Itoa(c.rows)); err != nil || times == 1 {
+	if _, err := python("readers", "shapes.py", c.rig.Lake("0/t"), c.peerFolder(), strconv.Itoa(c.rows)); err != nil || times == 1 {
 		return our, err
 	}
 	if c.changed != "" {
@@ -182,7 +182,11 @@ func (c shapeCopy) timePeer(peer string) (sample, error) {
 	if err := os.RemoveAll(c.peerFolder()); err != nil {
 		return sample{}, err
 	}
-	return timePython(peer, "shapes.py", peer, strings.Replace(c.source.url, "postgres:", "postgresql:", 1), c.from, c.peerFolder(), c.partitionBy, strconv.FormatBool(c.splits()))
+	splitOn := ""
+	if c.splits() {
+		splitOn = "id"
+	}
+	return timePython(peer, "peer.py", peer, strings.Replace(c.source.url, "postgres:", "postgresql:", 1), c.from, c.peerFolder(), c.partitionBy, splitOn)
 }
 
 func timePython(environment, script string, arguments ...string) (measured sample, err error) {

@@ -157,7 +157,8 @@ func (s *site) peer(name, table string) (measured sample, err error) {
 	if err := cmp.Or(os.RemoveAll(s.peerFolder()), os.Mkdir(s.peerFolder(), 0o755)); err != nil {
 		return measured, err
 	}
-	output, err := python(name, "peer.py", name, strings.Replace(s.server.URL(database), "postgres:", "postgresql:", 1), table, s.peerFolder())
+	splitOn := cmp.Or(map[string]string{"events": "account_id"}[table], "id") // ConnectorX needs a number
+	output, err := python(name, "peer.py", name, strings.Replace(s.server.URL(database), "postgres:", "postgresql:", 1), table, s.peerFolder(), "", splitOn)
 	if err != nil {
 		return measured, err
 	}

@@ -2,7 +2,6 @@ package main
 
 import (
 	"cmp"
-	"encoding/json"
 	"fmt"
 	"os"
 
@@ -33,8 +32,8 @@ func (b *bench) sqlStep(name string) error {
 		if err := cmp.Or(os.RemoveAll(s.peerFolder()), os.Mkdir(s.peerFolder(), 0o755)); err != nil {
 			return err
 		}
-		output, err := python("readers", "files.py", "duckdb", s.rig.Lake(input+"/*.parquet"), s.peerFolder())
-		if err = cmp.Or(err, json.Unmarshal(output, &theirs[i]), syncDisks()); err != nil {
+		theirs[i], err = timePython("readers", "files.py", "duckdb", s.rig.Lake(input+"/*.parquet"), s.peerFolder())
+		if err = cmp.Or(err, syncDisks()); err != nil {
 			return err
 		}
 	}
