@@ -6,7 +6,7 @@ import (
 	"slices"
 )
 
-// Runs adds rows that arrive whole to a Builder many at a time, column by column, which is about twice as fast:
+// Runs adds rows that arrive whole to a Builder many at a time, column by column, which is quicker:
 // the processor foresees a loop over one type. A row that needs care goes through EndRow.
 type Runs struct {
 	marks []Mark
